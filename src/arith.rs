@@ -1,0 +1,163 @@
+//! Arithmetic on sizes and addresses. Integers only, and nothing here overflows or panics.
+
+#![forbid(unsafe_code)]
+
+pub const WORD: usize = size_of::<usize>();
+
+/// Every block is aligned to this, and the cursor moves in multiples of it.
+pub const GRAIN: usize = 8;
+
+/// Sizes up to this take the inlined paths, and have a size class for each multiple of `GRAIN`.
+/// Each class is a word in an AllocSet's header, so small machines have fewer.
+pub const SMALL_MAX: usize = if WORD >= 8 { 256 } else { 128 };
+
+/// Sizes above `SMALL_MAX` and up to this have four classes for each doubling.
+pub const MEDIUM_MAX: usize = 8192;
+
+pub const SMALL_CLASSES: usize = SMALL_MAX / GRAIN;
+pub const MEDIUM_CLASSES: usize = 4 * (MEDIUM_MAX / SMALL_MAX).ilog2() as usize;
+
+/// Alignments up to this are met by padding. Greater ones are asked of the source.
+pub const PAD_MAX: usize = 256;
+
+/// The largest size of a block aligned to `GRAIN`.
+pub const BLOCK_MAX: usize = isize::MAX as usize & !(GRAIN - 1);
+
+const _: () = assert!(WORD <= GRAIN && MEDIUM_CLASSES <= u32::BITS as usize);
+
+/// Rounds up to a multiple of `align`, a power of two. Exact up to `isize::MAX`; wraps above.
+#[inline(always)]
+pub const fn round_up(value: usize, align: usize) -> usize {
+    value.wrapping_add(align - 1) & !(align - 1)
+}
+
+/// Rounds down to a multiple of `align`, a power of two.
+#[inline(always)]
+pub const fn round_down(value: usize, align: usize) -> usize {
+    value & !(align - 1)
+}
+
+/// The distance from `addr` up to a multiple of `align`, a power of two.
+#[inline(always)]
+pub const fn padding(addr: usize, align: usize) -> usize {
+    addr.wrapping_neg() & (align - 1)
+}
+
+/// The offset of the last byte of a chunk of `size` bytes, once rounded up to `GRAIN`.
+///
+/// Size zero gives `usize::MAX`, so that one comparison sends both empty and large requests to
+/// the slow path.
+#[inline(always)]
+pub const fn last_byte(size: usize) -> usize {
+    size.wrapping_sub(1) | (GRAIN - 1)
+}
+
+/// Whether `addr` is past `end`, for two addresses less than half the address space apart.
+/// Unlike `addr > end`, this holds when `addr` has wrapped, and costs no more.
+#[inline(always)]
+pub const fn is_past(addr: usize, end: usize) -> bool {
+    (end.wrapping_sub(addr) as isize) < 0
+}
+
+/// Whether `addr` is one of the `len` bytes from `base`.
+#[inline(always)]
+pub const fn is_within(addr: usize, base: usize, len: usize) -> bool {
+    addr.wrapping_sub(base) < len
+}
+
+/// The size of the next block: `first`, doubled while it is at most a quarter of `held`, up to
+/// `max`. Doubling with each block would raise the peak; odd sizes would defeat `Recycle`.
+#[inline]
+pub const fn next_block(held: usize, first: usize, max: usize) -> usize {
+    let mut size = if first == 0 { 1 } else { first };
+    while size <= held / 8 {
+        size *= 2;
+    }
+    if size < max { size } else { max }
+}
+
+/// A size class above `SMALL_MAX`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct MediumClass {
+    /// Less than `MEDIUM_CLASSES`.
+    pub index: usize,
+    pub size: usize,
+}
+
+impl MediumClass {
+    const FIRST_SHIFT: usize = SMALL_MAX.ilog2() as usize - 2;
+
+    /// The class of a chunk whose `last_byte` is in `SMALL_MAX..MEDIUM_MAX`.
+    #[inline(always)]
+    pub const fn of(last: usize) -> Self {
+        let shift = Self::FIRST_SHIFT + doublings(last);
+        let quarters = last >> shift;
+        Self {
+            index: (shift - Self::FIRST_SHIFT) * 4 + quarters - 4,
+            size: (quarters + 1) << shift,
+        }
+    }
+
+    #[inline(always)]
+    pub const fn at(index: usize) -> Self {
+        Self { index, size: (index % 4 + 5) << (index / 4 + Self::FIRST_SHIFT) }
+    }
+}
+
+/// `log2(last / SMALL_MAX)`, from a table, since small cores have no instruction for it.
+#[inline(always)]
+const fn doublings(last: usize) -> usize {
+    const LEN: usize = MEDIUM_MAX / SMALL_MAX;
+    const LOG2: [u8; LEN] = {
+        let mut table = [0; LEN];
+        let mut at = 1;
+        while at < LEN {
+            table[at] = at.ilog2() as u8;
+            at += 1;
+        }
+        table
+    };
+    LOG2[last / SMALL_MAX % LEN] as usize
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounding() {
+        assert_eq!([0, 1, 8, 9].map(|n| round_up(n, 8)), [0, 8, 8, 16]);
+        assert_eq!([0, 7, 8, 15].map(|n| round_down(n, 8)), [0, 0, 8, 8]);
+        assert_eq!([0, 1, 63, usize::MAX].map(|n| padding(n, 64)), [0, 63, 1, 1]);
+        assert_eq!([0, 1, 8, 9].map(last_byte), [usize::MAX, 7, 7, 15]);
+        assert_eq!(round_up(isize::MAX as usize, 8), isize::MAX as usize + 1);
+    }
+
+    #[test]
+    fn comparisons_hold_at_the_top_of_memory() {
+        let end = usize::MAX - 7;
+        assert!(!is_past(end, end) && !is_past(end - 64, end));
+        assert!(is_past(end.wrapping_add(64), end));
+        assert!(is_past(end.wrapping_add(isize::MAX as usize + 1), end));
+        assert!(is_within(end - 1, end - 8, 8));
+        assert!(!is_within(end, end - 8, 8) && !is_within(end - 9, end - 8, 8));
+    }
+
+    #[test]
+    fn each_medium_size_gets_the_smallest_class_that_holds_it() {
+        for size in SMALL_MAX + 1..=MEDIUM_MAX {
+            let class = MediumClass::of(last_byte(size));
+            let below = class.index.checked_sub(1).map_or(SMALL_MAX, |i| MediumClass::at(i).size);
+            assert!(below < size && size <= class.size, "{size}: {class:?}");
+            assert!(class.index < MEDIUM_CLASSES && class.size.is_multiple_of(GRAIN));
+            assert_eq!(class, MediumClass::at(class.index));
+        }
+    }
+
+    #[test]
+    fn blocks_grow_with_what_is_held() {
+        let sizes = [0, 8191, 8192, 16384, usize::MAX].map(|held| next_block(held, 1024, 5000));
+        assert_eq!(sizes, [1024, 1024, 2048, 4096, 5000]);
+        assert_eq!(next_block(usize::MAX, usize::MAX, usize::MAX), usize::MAX);
+    }
+}

@@ -1,0 +1,377 @@
+//! The blocks that a context holds beside its keeper.
+//!
+//! ```text
+//! ordinary:  | Block | chunks ...              |
+//! own:       | one large chunk | Block | slack |
+//! ```
+//!
+//! An own block keeps its record behind the chunk. The chunk then has the block's alignment, with
+//! no padding, and the layout given to `free` leads to the record.
+
+use crate::arith::{self, GRAIN};
+use crate::error::{AllocError, Result};
+use crate::header::{Header, bit, recover};
+use crate::hooks;
+use crate::list::Node;
+use crate::tree::{Limit, Source};
+use core::{alloc::Layout, cell::Cell, iter, ptr::NonNull};
+
+#[repr(C, align(8))]
+struct Record {
+    node: Node,
+    /// The size granted.
+    size: usize,
+    /// The block's address, plus half its alignment, plus `ABANDONED`. The address is a multiple
+    /// of the alignment, so the lowest set bits tell the three apart.
+    origin: Cell<usize>,
+}
+
+const RECORD: usize = size_of::<Record>();
+
+/// An own block whose chunk was freed under `NO_GROW`.
+const ABANDONED: usize = 1;
+
+const _: () = assert!(align_of::<Record>() == GRAIN && ABANDONED < GRAIN / 2);
+
+/// A block on a context's list.
+///
+/// Invariant: the pointer is to a live `Record`, and has the provenance of the whole block.
+/// A `Block` is not used after its release.
+#[derive(Clone, Copy)]
+pub struct Block(NonNull<Record>);
+
+impl Block {
+    /// The ordinary block whose `payload` this is.
+    ///
+    /// # Safety
+    /// `payload` came from `Block::payload`, and the block is live.
+    #[inline]
+    pub unsafe fn of_payload(payload: NonNull<u8>) -> Self {
+        // SAFETY: the record is right before the payload.
+        Self(unsafe { payload.sub(RECORD) }.cast())
+    }
+
+    /// # Safety
+    /// `chunk` is live and has an own block, and `size` is its size.
+    #[inline]
+    unsafe fn of_own_chunk(chunk: NonNull<u8>, size: usize) -> Self {
+        // SAFETY: `alloc_own` or `resize_own` put the record there.
+        Self(unsafe { recover(chunk).add(arith::round_up(size, GRAIN)) }.cast())
+    }
+
+    #[inline(always)]
+    fn record(&self) -> &Record {
+        // SAFETY: the invariant.
+        unsafe { self.0.as_ref() }
+    }
+
+    #[inline(always)]
+    pub fn size(self) -> usize {
+        self.record().size
+    }
+
+    /// The start of the block, and the layout to release it with.
+    #[inline(always)]
+    pub fn extent(self) -> (NonNull<u8>, Layout) {
+        let origin = self.record().origin.get() & !ABANDONED;
+        let base = origin & origin.wrapping_sub(1);
+        let start = self.0.as_ptr().cast::<u8>().with_addr(base);
+        // SAFETY: `add_block` encoded a block's address and alignment. A size granted at that
+        // alignment makes a layout, by the contract of `BlockSource`.
+        unsafe {
+            (
+                NonNull::new_unchecked(start),
+                Layout::from_size_align_unchecked(self.size(), (origin - base) * 2),
+            )
+        }
+    }
+
+    pub fn is_own(self) -> bool {
+        self.extent().0 != self.0.cast()
+    }
+
+    pub fn is_abandoned(self) -> bool {
+        self.record().origin.get() & ABANDONED != 0
+    }
+
+    /// The first byte after an ordinary block's record.
+    #[inline(always)]
+    pub fn payload(self) -> NonNull<u8> {
+        // SAFETY: at most one past the block, which holds the record.
+        unsafe { self.0.add(1) }.cast()
+    }
+
+    /// The address past an ordinary block's last byte.
+    #[inline(always)]
+    pub fn end(self) -> usize {
+        self.0.addr().get() + self.size()
+    }
+
+    #[inline(always)]
+    fn next(self) -> Option<Self> {
+        self.record().node.next().map(|node| Self(node.cast()))
+    }
+}
+
+/// Acquires between `need` and `want` bytes, as many as the source and the limits allow, and
+/// charges them to the limits.
+pub fn obtain(
+    source: Source,
+    limit: Option<&Limit>,
+    mut want: usize,
+    need: usize,
+    align: usize,
+) -> Result<NonNull<[u8]>> {
+    let most = (isize::MAX as usize + 1) - align;
+    if need > most {
+        return Err(AllocError::TooLarge);
+    }
+    loop {
+        want = want.min(most).min(Limit::room(limit)).max(need);
+        if let Some(refuser) = Limit::refuser(limit, want) {
+            return Err(refuser.refuse());
+        }
+        // SAFETY: `align` is a layout's, and `want` is at most `most`.
+        let result = source.acquire(unsafe { Layout::from_size_align_unchecked(want, align) });
+        match result {
+            Ok(block) => {
+                let Some(refuser) = Limit::refuser(limit, block.len()) else {
+                    Limit::charge(limit, block.len());
+                    return Ok(block);
+                };
+                // SAFETY: the block was just granted, with this size and alignment.
+                unsafe {
+                    source.release(
+                        block.cast(),
+                        Layout::from_size_align_unchecked(block.len(), align),
+                    )
+                };
+                if want == need {
+                    return Err(refuser.refuse());
+                }
+            }
+            Err(error) if want == need => return Err(error),
+            Err(_) => {}
+        }
+        want /= 2;
+    }
+}
+
+impl Header {
+    pub fn blocks(&self) -> impl Iterator<Item = Block> {
+        iter::successors(self.blocks.first().map(|node| Block(node.cast())), |block| block.next())
+    }
+
+    /// Whether the flags and the limits allow `grow`.
+    #[inline]
+    pub fn may_grow(&self, payload: usize, no_grow: bool) -> bool {
+        !no_grow && !self.has(bit::NO_GROW) && Limit::room(self.limit()) >= payload + RECORD
+    }
+
+    /// Adds an ordinary block with at least `payload` bytes after its record. The caller counts
+    /// the refusal, unless it finds the memory elsewhere.
+    pub fn grow(&self, payload: usize, no_grow: bool) -> Result<Block> {
+        let want = arith::next_block(self.held(), self.first_block, self.max_block);
+        let granted = self.obtain(want, payload.saturating_add(RECORD), GRAIN, no_grow)?;
+        // SAFETY: the block is new, and has room for the record.
+        let block = unsafe { self.add_block(granted, GRAIN, 0) };
+        hooks::close(block.payload(), granted.len() - RECORD);
+        Ok(block)
+    }
+
+    /// Allocates a chunk in a block of its own. `size` is not zero, and at most `isize::MAX + 1`.
+    #[inline]
+    pub fn alloc_own(&self, size: usize, align: usize, no_grow: bool) -> Result<NonNull<u8>> {
+        let (offset, align) = (arith::round_up(size, GRAIN), align.max(GRAIN));
+        let size = offset + RECORD;
+        let granted =
+            self.obtain(size, size, align, no_grow).map_err(|error| self.refuse(error))?;
+        hooks::close(granted.cast(), granted.len());
+        // SAFETY: the block is new, and has room for the record at `offset`.
+        unsafe { self.add_block(granted, align, offset) };
+        Ok(granted.cast())
+    }
+
+    #[inline(always)]
+    fn obtain(
+        &self,
+        want: usize,
+        need: usize,
+        align: usize,
+        no_grow: bool,
+    ) -> Result<NonNull<[u8]>> {
+        if no_grow || self.has(bit::NO_GROW) {
+            return Err(AllocError::WouldGrow);
+        }
+        obtain(self.source, self.limit(), want, need, align)
+    }
+
+    /// # Safety
+    /// This context's source granted the block at `align`, which is at least `GRAIN`. It is on no
+    /// list, and has room for a record at `offset`, a multiple of `GRAIN`.
+    #[inline]
+    unsafe fn add_block(&self, granted: NonNull<[u8]>, align: usize, offset: usize) -> Block {
+        let origin = Cell::new(granted.addr().get() + align / 2);
+        // SAFETY: the caller's promise.
+        let record = unsafe { granted.cast::<u8>().add(offset) }.cast::<Record>();
+        hooks::open(record.cast(), RECORD);
+        // SAFETY: the caller's promise. The record stays in place until it is unlinked.
+        unsafe {
+            record.write(Record { node: Node::new(), size: granted.len(), origin });
+            self.blocks.push(record.cast());
+        }
+        self.grown.set(self.grown.get() + granted.len());
+        self.set(bit::GROWN);
+        Block(record)
+    }
+
+    /// # Safety
+    /// The block is on this context's list.
+    #[inline(always)]
+    unsafe fn remove_block(&self, block: Block) {
+        // SAFETY: the caller's promise.
+        unsafe { block.record().node.unlink() };
+        self.peak.set(self.peak.get().max(self.grown.get()));
+        self.grown.set(self.grown.get() - block.size());
+    }
+
+    /// Gives a block back to the source.
+    ///
+    /// # Safety
+    /// The block is on this context's list, and nothing uses it again.
+    pub unsafe fn release(&self, block: Block) {
+        // SAFETY: the caller's promise.
+        unsafe { self.remove_block(block) };
+        Limit::discharge(self.limit(), block.size());
+        // SAFETY: the caller's promise.
+        unsafe { self.hand_back(block) };
+    }
+
+    /// # Safety
+    /// The block is this context's, is off the list, and is not used again.
+    #[inline(always)]
+    unsafe fn hand_back(&self, block: Block) {
+        let (start, layout) = block.extent();
+        // SAFETY: the caller's promise; `extent` gives what the source granted.
+        unsafe {
+            scrub(start, layout.size(), self.has(bit::WIPE));
+            self.source.release(start, layout);
+        }
+    }
+
+    /// Gives back every block but the keeper. The kind's state is stale afterwards.
+    ///
+    /// # Safety
+    /// No chunk of the context is used again, and the context is reset or deleted next.
+    #[inline]
+    pub unsafe fn release_all(&self) {
+        let mut next = self.blocks.take().map(|node| Block(node.cast()));
+        let grown = self.grown.replace(0);
+        self.peak.set(self.peak.get().max(grown));
+        Limit::discharge(self.limit(), grown);
+        while let Some(block) = next {
+            next = block.next();
+            // SAFETY: the caller's promise, and the list has forgotten the block.
+            unsafe { self.hand_back(block) };
+        }
+    }
+
+    /// Frees a chunk that has a block of its own.
+    ///
+    /// # Safety
+    /// The chunk is this context's, has an own block and is `size` bytes. It is not used again.
+    pub unsafe fn free_own(&self, chunk: NonNull<u8>, size: usize) {
+        // SAFETY: the caller's promise.
+        let block = unsafe { Block::of_own_chunk(chunk, size) };
+        if self.has(bit::NO_GROW) {
+            block.record().origin.update(|origin| origin | ABANDONED);
+        } else {
+            // SAFETY: the block held only this chunk.
+            unsafe { self.release(block) };
+        }
+    }
+
+    /// Gives back the blocks that `free_own` had to keep.
+    pub fn release_abandoned(&self) {
+        // The iterator finds each block's successor before it yields the block.
+        for block in self.blocks().filter(|block| block.is_abandoned()) {
+            // SAFETY: the block's only chunk has been freed.
+            unsafe { self.release(block) };
+        }
+    }
+
+    /// Resizes a chunk that has an own block, within the block's slack or through the source.
+    /// `None` leaves the chunk as it was.
+    ///
+    /// # Safety
+    /// As for `free_own`, with `old` for the size. `new` is a layout's size, and not zero.
+    pub unsafe fn resize_own(
+        &self,
+        chunk: NonNull<u8>,
+        old: usize,
+        new: usize,
+    ) -> Option<NonNull<u8>> {
+        // SAFETY: the caller's promise.
+        let block = unsafe { Block::of_own_chunk(chunk, old) };
+        let (start, layout) = block.extent();
+        let offset = arith::round_up(new, GRAIN);
+        let need = Layout::from_size_align(offset + RECORD, layout.align()).ok()?.size();
+        let stays = need <= layout.size() && (new >= old || need > layout.size() / 2);
+        // A source's resize cannot be undone if it overshoots a limit, and may leave an unwiped
+        // copy behind.
+        if !stays && (self.limit().is_some() || self.has(bit::NO_GROW | bit::WIPE)) {
+            return None;
+        }
+        // SAFETY: the block is on the list, and `old` is within it.
+        let slack = unsafe {
+            self.remove_block(block);
+            start.add(old)
+        };
+        hooks::open(slack, layout.size() - old);
+        let unchanged = NonNull::slice_from_raw_parts(start, layout.size());
+        let resized = if stays {
+            Some(unchanged)
+        } else {
+            // SAFETY: `extent` gave what the source granted, and `need` makes a layout.
+            unsafe { self.source.resize(start, layout, need) }
+        };
+        let (granted, size) = resized.map_or((unchanged, old), |granted| (granted, new));
+        // SAFETY: either way the block is off the list, and holds `size` bytes and a record.
+        unsafe {
+            hooks::close(granted.cast::<u8>().add(size), granted.len() - size);
+            self.add_block(granted, layout.align(), arith::round_up(size, GRAIN));
+        }
+        resized.map(NonNull::cast)
+    }
+}
+
+/// Ends a context's use of some memory, before the source or a reset reuses it.
+///
+/// # Safety
+/// The `len` bytes at `start`, which is aligned to `GRAIN`, are writable and unused.
+#[inline(always)]
+pub unsafe fn scrub(start: NonNull<u8>, len: usize, wipe: bool) {
+    // SAFETY: the caller's promise.
+    unsafe { hooks::fill(start, len) };
+    if wipe {
+        // SAFETY: the caller's promise.
+        unsafe { zero(start, len) };
+    }
+}
+
+/// # Safety
+/// As for `scrub`.
+#[cold]
+#[inline(never)]
+unsafe fn zero(start: NonNull<u8>, len: usize) {
+    let mut at = 0;
+    while len - at >= arith::WORD {
+        // SAFETY: an aligned word within `len`.
+        unsafe { start.add(at).cast::<usize>().write_volatile(0) };
+        at += arith::WORD;
+    }
+    for at in at..len {
+        // SAFETY: within `len`.
+        unsafe { start.add(at).write_volatile(0) };
+    }
+}

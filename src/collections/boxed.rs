@@ -1,0 +1,117 @@
+//! One value in a context.
+
+use crate::{AllocError, Context};
+use core::ops::{Deref, DerefMut};
+use core::{alloc::Layout, fmt, marker::PhantomData, mem::ManuallyDrop, ptr::NonNull};
+
+/// A value in a context, which is dropped and freed with the box.
+///
+/// There is no way to pin it: a forgotten box's memory is reused at the next reset, with the value
+/// never dropped.
+pub struct Box<'cx, T: ?Sized> {
+    /// Invariant: a valid `T` that the box owns, in a chunk of `context` with the value's layout.
+    value: NonNull<T>,
+    context: &'cx Context,
+    owns: PhantomData<T>,
+}
+
+/// Frees a chunk, even if its value's destructor panics.
+///
+/// Invariant: the chunk is the context's, has the layout, and is unused when this is dropped.
+struct Free<'cx>(&'cx Context, NonNull<u8>, Layout);
+
+impl Drop for Free<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the invariant.
+        unsafe { self.0.free(self.1, self.2) }
+    }
+}
+
+impl<'cx, T> Box<'cx, T> {
+    /// Moves `value` into the context.
+    ///
+    /// # Errors
+    /// As for [`Context::alloc_layout`]. The value is then dropped.
+    #[inline]
+    pub fn new_in(value: T, context: &'cx Context) -> Result<Self, AllocError> {
+        let value = NonNull::from(context.alloc(value)?);
+        Ok(Self { value, context, owns: PhantomData })
+    }
+
+    /// Moves the value out, and frees its chunk.
+    pub fn into_inner(this: Self) -> T {
+        let this = ManuallyDrop::new(this);
+        let _free = Free(this.context, this.value.cast(), Layout::new::<T>());
+        // SAFETY: the invariant; the box will not drop the value.
+        unsafe { this.value.read() }
+    }
+}
+
+impl<'cx, T: ?Sized> Box<'cx, T> {
+    /// The context that holds the value.
+    pub fn context(this: &Self) -> &'cx Context {
+        this.context
+    }
+
+    /// Gives up the box. The value lasts until the context is reset, and is never dropped.
+    pub fn leak(this: Self) -> &'cx mut T {
+        // SAFETY: the invariant; nothing else has the chunk.
+        unsafe { Self::into_raw(this).as_mut() }
+    }
+
+    /// Gives up the box, for [`from_raw_in`](Self::from_raw_in) to rebuild. In between, the pointer
+    /// can be coerced to a `dyn Trait`.
+    pub fn into_raw(this: Self) -> NonNull<T> {
+        ManuallyDrop::new(this).value
+    }
+
+    /// Makes a box that owns a value and its chunk.
+    ///
+    /// # Safety
+    /// `value` points to a valid `T` that nothing else uses or drops. It is a live chunk of
+    /// `context`, and has the layout of that value.
+    pub unsafe fn from_raw_in(value: NonNull<T>, context: &'cx Context) -> Self {
+        Self { value, context, owns: PhantomData }
+    }
+}
+
+impl<T: ?Sized> Drop for Box<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        let _free = Free(self.context, self.value.cast(), Layout::for_value::<T>(self));
+        // SAFETY: the invariant.
+        unsafe { self.value.drop_in_place() }
+    }
+}
+
+impl<T: ?Sized> Deref for Box<'_, T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        // SAFETY: the invariant.
+        unsafe { self.value.as_ref() }
+    }
+}
+
+impl<T: ?Sized> DerefMut for Box<'_, T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: the invariant.
+        unsafe { self.value.as_mut() }
+    }
+}
+
+impl<T: ?Sized + PartialEq> PartialEq<Box<'_, T>> for Box<'_, T> {
+    fn eq(&self, other: &Box<'_, T>) -> bool {
+        **self == **other
+    }
+}
+
+impl<T: ?Sized + fmt::Display> fmt::Display for Box<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        T::fmt(self, f)
+    }
+}
+
+like_target!([T: ?Sized] Box<'_, T>, T, T);

@@ -1,0 +1,73 @@
+//! Iterating over a `Vec` by value.
+
+use super::chunk::Chunk;
+use core::{fmt, iter::FusedIterator, ops::Range, ptr::NonNull};
+
+/// The items of a [`Vec`](crate::Vec), by value. Dropping it drops the rest, and frees the chunk.
+pub struct IntoIter<'cx, T> {
+    chunk: Chunk<'cx, T>,
+    /// Invariant: the items at these indices are valid, and the iterator owns them.
+    left: Range<usize>,
+}
+
+impl<'cx, T> IntoIter<'cx, T> {
+    /// # Safety
+    /// The first `len` items are valid, and nothing else drops them.
+    pub(super) unsafe fn new(chunk: Chunk<'cx, T>, len: usize) -> Self {
+        Self { chunk, left: 0..len }
+    }
+
+    fn rest(&self) -> NonNull<[T]> {
+        // SAFETY: `left` is within the chunk.
+        NonNull::slice_from_raw_parts(
+            unsafe { self.chunk.start().add(self.left.start) },
+            self.left.len(),
+        )
+    }
+
+    /// The items that are left.
+    pub fn as_slice(&self) -> &[T] {
+        // SAFETY: the invariant.
+        unsafe { self.rest().as_ref() }
+    }
+}
+
+impl<T> Iterator for IntoIter<'_, T> {
+    type Item = T;
+
+    #[inline]
+    fn next(&mut self) -> Option<T> {
+        // SAFETY: the item was in `left`, and no longer is.
+        self.left.next().map(|index| unsafe { self.chunk.start().add(index).read() })
+    }
+
+    #[inline]
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.left.size_hint()
+    }
+}
+
+impl<T> DoubleEndedIterator for IntoIter<'_, T> {
+    #[inline]
+    fn next_back(&mut self) -> Option<T> {
+        // SAFETY: the item was in `left`, and no longer is.
+        self.left.next_back().map(|index| unsafe { self.chunk.start().add(index).read() })
+    }
+}
+
+impl<T> ExactSizeIterator for IntoIter<'_, T> {}
+
+impl<T> FusedIterator for IntoIter<'_, T> {}
+
+impl<T> Drop for IntoIter<'_, T> {
+    fn drop(&mut self) {
+        // SAFETY: the invariant.
+        unsafe { self.rest().drop_in_place() }
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for IntoIter<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("IntoIter").field(&self.as_slice()).finish()
+    }
+}

@@ -1,0 +1,377 @@
+//! A list that grows in a context.
+
+use super::{Box, IntoIter, chunk::Chunk};
+use crate::{AllocError, Context};
+use core::ops::{Deref, DerefMut};
+use core::{mem::ManuallyDrop, ptr, ptr::NonNull, slice};
+
+/// A list in a context. Dropping it drops its items and frees its chunk.
+///
+/// The methods have std's names. Where std's would abort or panic, these return an error and leave
+/// the list as it was: [`BadIndex`](AllocError::BadIndex), or one of
+/// [`Context::alloc_layout`]'s. An item that could not be added is dropped.
+///
+/// ```
+/// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "doc")?;
+/// let mut readings = memcx::Vec::new_in(&root);
+/// readings.extend_from_slice(&[21, 22, 85])?;
+/// readings.retain(|&celsius| celsius < 60);
+/// assert_eq!(readings, [21, 22]);
+/// # Ok::<(), memcx::AllocError>(())
+/// ```
+pub struct Vec<'cx, T> {
+    chunk: Chunk<'cx, T>,
+    /// Invariant: this many items at the start of the chunk are valid, and the list owns them.
+    len: usize,
+}
+
+impl<'cx, T> Vec<'cx, T> {
+    /// An empty list, which takes no memory yet.
+    #[inline]
+    pub const fn new_in(context: &'cx Context) -> Self {
+        Self { chunk: Chunk::new(context), len: 0 }
+    }
+
+    /// An empty list with room for exactly `capacity` items.
+    pub fn with_capacity_in(capacity: usize, context: &'cx Context) -> Result<Self, AllocError> {
+        let mut list = Self::new_in(context);
+        list.chunk.resize(capacity)?;
+        Ok(list)
+    }
+
+    /// The context that holds the items.
+    #[inline]
+    pub const fn context(&self) -> &'cx Context {
+        self.chunk.context()
+    }
+
+    /// How many items fit without another allocation.
+    #[inline]
+    pub const fn capacity(&self) -> usize {
+        self.chunk.capacity()
+    }
+
+    /// The items.
+    #[inline]
+    pub fn as_slice(&self) -> &[T] {
+        self
+    }
+
+    /// The items.
+    #[inline]
+    pub fn as_mut_slice(&mut self) -> &mut [T] {
+        self
+    }
+
+    #[inline]
+    fn items(&self) -> NonNull<[T]> {
+        NonNull::slice_from_raw_parts(self.chunk.start(), self.len)
+    }
+
+    /// Where the item at `index` goes. May be read or written only below the capacity.
+    #[inline]
+    fn slot(&self, index: usize) -> *mut T {
+        self.chunk.start().as_ptr().wrapping_add(index)
+    }
+
+    /// The capacity that `additional` more items need, if the list does not have it.
+    #[inline]
+    fn shortfall(&self, additional: usize) -> Result<Option<usize>, AllocError> {
+        let need = self.len.checked_add(additional).ok_or(AllocError::TooLarge)?;
+        Ok(Some(need).filter(|&need| need > self.capacity()))
+    }
+
+    /// Makes room for `additional` more items. It tries to double the capacity, and then for just
+    /// what is needed, so a context may count a refusal even when this succeeds.
+    #[inline]
+    pub fn reserve(&mut self, additional: usize) -> Result<(), AllocError> {
+        self.shortfall(additional)?.map_or(Ok(()), |need| self.chunk.grow(need))
+    }
+
+    /// Makes room for `additional` more items, and no more.
+    pub fn reserve_exact(&mut self, additional: usize) -> Result<(), AllocError> {
+        self.shortfall(additional)?.map_or(Ok(()), |need| self.chunk.resize(need))
+    }
+
+    /// Gives up the spare capacity. This may need a new, smaller chunk.
+    pub fn shrink_to_fit(&mut self) -> Result<(), AllocError> {
+        self.chunk.resize(self.len)
+    }
+
+    /// Adds an item at the end, in amortised constant time.
+    #[inline]
+    pub fn push(&mut self, item: T) -> Result<(), AllocError> {
+        self.reserve(1)?;
+        // SAFETY: there is room for one more.
+        unsafe { self.slot(self.len).write(item) };
+        self.len += 1;
+        Ok(())
+    }
+
+    /// Removes the last item.
+    #[inline]
+    pub fn pop(&mut self) -> Option<T> {
+        self.len = self.len.checked_sub(1)?;
+        // SAFETY: the item was valid, and the list no longer owns it.
+        Some(unsafe { self.slot(self.len).read() })
+    }
+
+    /// Adds an item at `index`, and moves those after it.
+    pub fn insert(&mut self, index: usize, item: T) -> Result<(), AllocError> {
+        self.open_gap(index, 1)?;
+        // SAFETY: the gap is one item wide, and is filled at once.
+        unsafe { self.slot(index).write(item) };
+        self.len += 1;
+        Ok(())
+    }
+
+    /// Moves the items from `index` on by `count`. The caller fills the gap and adds to `len`
+    /// before any user code runs.
+    fn open_gap(&mut self, index: usize, count: usize) -> Result<(), AllocError> {
+        let after = self.len.checked_sub(index).ok_or(AllocError::BadIndex)?;
+        self.reserve(count)?;
+        // SAFETY: there is room for `count` more.
+        unsafe { ptr::copy(self.slot(index), self.slot(index + count), after) };
+        Ok(())
+    }
+
+    /// Copies items in at `index`.
+    pub(super) fn insert_copies(&mut self, index: usize, items: &[T]) -> Result<(), AllocError>
+    where
+        T: Copy,
+    {
+        self.open_gap(index, items.len())?;
+        // SAFETY: the gap is as wide as `items`, which cannot borrow from this list.
+        unsafe { ptr::copy_nonoverlapping(items.as_ptr(), self.slot(index), items.len()) };
+        self.len += items.len();
+        Ok(())
+    }
+
+    /// Removes `count` items from `index` on, or as many as there are.
+    pub(super) fn remove_copies(&mut self, index: usize, count: usize)
+    where
+        T: Copy,
+    {
+        let kept = index.min(self.len);
+        drop(Gap {
+            kept,
+            seen: kept.saturating_add(count).min(self.len),
+            len: self.len,
+            list: self,
+        });
+    }
+
+    /// Removes the item at `index`, and moves those after it.
+    pub fn remove(&mut self, index: usize) -> Result<T, AllocError> {
+        // SAFETY: the list gives the item up when the gap closes over it.
+        let item = unsafe { ptr::read(self.get(index).ok_or(AllocError::BadIndex)?) };
+        drop(Gap { kept: index, seen: index + 1, len: self.len, list: self });
+        Ok(item)
+    }
+
+    /// Removes the item at `index` in constant time, by putting the last one there.
+    pub fn swap_remove(&mut self, index: usize) -> Result<T, AllocError> {
+        let last = (index < self.len).then(|| self.pop()).flatten().ok_or(AllocError::BadIndex)?;
+        Ok(match self.get_mut(index) {
+            Some(item) => core::mem::replace(item, last),
+            None => last,
+        })
+    }
+
+    /// Adds a clone of each item. It adds all of them or none, unless a `clone` panics.
+    pub fn extend_from_slice(&mut self, items: &[T]) -> Result<(), AllocError>
+    where
+        T: Clone,
+    {
+        self.reserve(items.len())?;
+        for item in items {
+            // SAFETY: there is room for every item.
+            unsafe { self.slot(self.len).write(item.clone()) };
+            self.len += 1;
+        }
+        Ok(())
+    }
+
+    /// Adds each item of an iterator. After an error, those that were added are dropped again.
+    pub fn extend(&mut self, items: impl IntoIterator<Item = T>) -> Result<(), AllocError> {
+        let (len, mut items) = (self.len, items.into_iter());
+        self.reserve(items.size_hint().0)?;
+        items.try_for_each(|item| self.push(item)).inspect_err(|_| self.truncate(len))
+    }
+
+    /// Truncates the list to `len`, or fills it to `len` with clones of `item`.
+    pub fn resize(&mut self, len: usize, item: T) -> Result<(), AllocError>
+    where
+        T: Clone,
+    {
+        self.truncate(len);
+        self.extend(core::iter::repeat_n(item, len - self.len))
+    }
+
+    /// Drops the items from `len` on.
+    pub fn truncate(&mut self, len: usize) {
+        if let Some(count) = self.len.checked_sub(len) {
+            self.len = len;
+            // SAFETY: the items were valid, and the list no longer owns them.
+            unsafe { ptr::slice_from_raw_parts_mut(self.slot(len), count).drop_in_place() };
+        }
+    }
+
+    /// Drops every item, and keeps the capacity.
+    pub fn clear(&mut self) {
+        self.truncate(0);
+    }
+
+    /// Drops the items for which `keep` is false, and keeps the order of the rest.
+    pub fn retain(&mut self, mut keep: impl FnMut(&T) -> bool) {
+        self.retain_with_rest(|rest| rest.first().is_some_and(&mut keep));
+    }
+
+    /// Like `retain`, but `keep` is shown each item together with those after it.
+    pub(super) fn retain_with_rest(&mut self, mut keep: impl FnMut(&[T]) -> bool) {
+        let mut gap = Gap { kept: 0, seen: 0, len: self.len, list: self };
+        while gap.seen < gap.len {
+            let item = gap.list.slot(gap.seen);
+            // SAFETY: the items from `seen` on are valid.
+            let kept = keep(unsafe { slice::from_raw_parts(item, gap.len - gap.seen) });
+            gap.seen += 1;
+            if kept {
+                // SAFETY: the item moves to the start of the gap, or onto itself.
+                unsafe { ptr::copy(item, gap.list.slot(gap.kept), 1) };
+                gap.kept += 1;
+            } else {
+                // SAFETY: the item is now in the gap, so nothing else drops it.
+                unsafe { item.drop_in_place() };
+            }
+        }
+    }
+
+    /// Gives up the list. The items last until the context is reset, and are never dropped.
+    pub fn leak(self) -> &'cx mut [T] {
+        // SAFETY: the invariant; nothing else has the chunk.
+        unsafe { ManuallyDrop::new(self).items().as_mut() }
+    }
+
+    /// Turns the list into a box, with no spare capacity.
+    ///
+    /// # Errors
+    /// Gives the list back if [`shrink_to_fit`](Self::shrink_to_fit) fails.
+    pub fn into_boxed_slice(mut self) -> Result<Box<'cx, [T]>, Self> {
+        let context = self.context();
+        // An empty chunk comes from the context too, since the box will free it there.
+        let start = match self.shrink_to_fit() {
+            Ok(()) if size_of_val(self.as_slice()) != 0 => Ok(self.chunk.start()),
+            Ok(()) => context
+                .alloc_layout(core::alloc::Layout::for_value(self.as_slice()))
+                .map(NonNull::cast),
+            Err(error) => Err(error),
+        };
+        let Ok(start) = start else { return Err(self) };
+        // SAFETY: the chunk has the layout of the items, and the list gives both up.
+        Ok(unsafe {
+            Box::from_raw_in(
+                NonNull::slice_from_raw_parts(start, ManuallyDrop::new(self).len),
+                context,
+            )
+        })
+    }
+}
+
+/// A gap in a list, which closes when it is dropped, even in a panic.
+///
+/// Invariant: of the list's first `len` slots, those in `kept..seen` hold nothing that needs
+/// dropping, and the rest hold valid items.
+struct Gap<'a, 'cx, T> {
+    kept: usize,
+    seen: usize,
+    len: usize,
+    list: &'a mut Vec<'cx, T>,
+}
+
+impl<T> Drop for Gap<'_, '_, T> {
+    fn drop(&mut self) {
+        let after = self.len - self.seen;
+        // SAFETY: the invariant.
+        unsafe { ptr::copy(self.list.slot(self.seen), self.list.slot(self.kept), after) };
+        self.list.len = self.kept + after;
+    }
+}
+
+impl<T> Drop for Vec<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the invariant.
+        unsafe { self.items().drop_in_place() }
+    }
+}
+
+impl<T> Deref for Vec<'_, T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        // SAFETY: the invariant.
+        unsafe { self.items().as_ref() }
+    }
+}
+
+impl<T> DerefMut for Vec<'_, T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: the invariant.
+        unsafe { self.items().as_mut() }
+    }
+}
+
+impl<'cx, T> IntoIterator for Vec<'cx, T> {
+    type Item = T;
+    type IntoIter = IntoIter<'cx, T>;
+
+    fn into_iter(self) -> IntoIter<'cx, T> {
+        let list = ManuallyDrop::new(self);
+        // SAFETY: the list gives up its chunk and its items.
+        unsafe { IntoIter::new(ptr::read(&list.chunk), list.len) }
+    }
+}
+
+impl<'a, T> IntoIterator for &'a Vec<'_, T> {
+    type Item = &'a T;
+    type IntoIter = slice::Iter<'a, T>;
+
+    fn into_iter(self) -> slice::Iter<'a, T> {
+        self.iter()
+    }
+}
+
+impl<'a, T> IntoIterator for &'a mut Vec<'_, T> {
+    type Item = &'a mut T;
+    type IntoIter = slice::IterMut<'a, T>;
+
+    fn into_iter(self) -> slice::IterMut<'a, T> {
+        self.iter_mut()
+    }
+}
+
+#[cfg(feature = "std")]
+impl std::io::Write for Vec<'_, u8> {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.insert_copies(self.len, bytes).map_err(|_| std::io::ErrorKind::OutOfMemory)?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+like_target!([T] Vec<'_, T>, [T], T);
+
+equal_by_contents! {
+    [T: PartialEq<U>, U] Vec<'_, T>, Vec<'_, U>;
+    [T: PartialEq<U>, U] Vec<'_, T>, [U];
+    [T: PartialEq<U>, U] Vec<'_, T>, &[U];
+    [T: PartialEq<U>, U] [T], Vec<'_, U>;
+    [T: PartialEq<U>, U] &[T], Vec<'_, U>;
+    [T: PartialEq<U>, U, const N: usize] Vec<'_, T>, [U; N];
+    [T: PartialEq<U>, U, const N: usize] Vec<'_, T>, &[U; N];
+}

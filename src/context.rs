@@ -1,0 +1,230 @@
+//! A context as its users see it, and raw allocation in it.
+
+use crate::arith::GRAIN;
+use crate::error::Result;
+use crate::header::{Header, recover};
+use crate::kind::Resized;
+use crate::{AllocError, AllocFlags, AnyKind, BlockSource, Flags, Hints, Kind, hooks};
+use core::{alloc::Layout, fmt, ptr::NonNull};
+
+/// A named owner of memory, and a node in a tree. Like `str`, it is only ever seen behind a
+/// reference: a [`Root`](crate::Root) or a [`Child`](crate::Child) owns it and dereferences to it.
+///
+/// A function that takes `&Context` accepts every kind. One that names the kind, as in
+/// `&Context<Bump>`, has the kind's fast paths inlined.
+///
+/// A context is not `Sync`. To give another CPU or an interrupt memory, give it a `Root` of its
+/// own on a shared source.
+#[repr(C)]
+pub struct Context<K: Kind = AnyKind> {
+    pub(crate) header: Header,
+    pub(crate) state: K::State,
+}
+
+impl<K: Kind> Context<K> {
+    /// The name from the context's [`Config`](crate::Config).
+    #[inline]
+    pub fn name(&self) -> &'static str {
+        self.header.name
+    }
+
+    /// The number from [`Config::id`](crate::Config::id), if there was one.
+    #[inline]
+    pub fn id(&self) -> Option<u32> {
+        self.header.id()
+    }
+
+    /// The flags in force, inherited ones included.
+    #[inline]
+    pub fn flags(&self) -> Flags {
+        self.header.flags()
+    }
+
+    /// Replaces the flags.
+    ///
+    /// Setting `WIPE` also sets it on every descendant, in linear time, and it cannot be cleared
+    /// while the parent has it. Clearing `NO_GROW` gives back the blocks of large chunks that were
+    /// freed under it, in time linear in the blocks.
+    #[inline]
+    pub fn set_flags(&self, flags: Flags) {
+        self.header.set_flags(flags);
+    }
+
+    /// This context without its kind. Only generic code needs this: a known kind coerces.
+    #[inline(always)]
+    pub fn as_any(&self) -> &Context {
+        self.header.as_context()
+    }
+
+    /// Allocates uninitialised memory, which lasts until it is freed or the context is reset or
+    /// deleted. Size zero takes no memory, and always succeeds.
+    ///
+    /// Takes constant time, plus the source's time and a step for each limit when the context
+    /// needs a block.
+    ///
+    /// # Errors
+    /// The source's own error, or [`LimitExceeded`](AllocError::LimitExceeded),
+    /// [`WouldGrow`](AllocError::WouldGrow) or [`TooLarge`](AllocError::TooLarge).
+    #[inline]
+    pub fn alloc_layout(&self, layout: Layout) -> Result<NonNull<u8>> {
+        self.alloc_chunk(layout, false)
+    }
+
+    /// Like [`alloc_layout`](Self::alloc_layout), but zeroed, or without entering the source.
+    ///
+    /// # Errors
+    /// As for `alloc_layout`.
+    #[inline]
+    pub fn alloc_layout_with(&self, layout: Layout, flags: AllocFlags) -> Result<NonNull<u8>> {
+        let chunk = self.alloc_chunk(layout, flags.contains(AllocFlags::NO_GROW))?;
+        if flags.contains(AllocFlags::ZERO) {
+            // SAFETY: the chunk is new, and has this size.
+            unsafe { chunk.write_bytes(0, layout.size()) };
+        }
+        Ok(chunk)
+    }
+
+    #[inline(always)]
+    fn alloc_chunk(&self, layout: Layout, no_grow: bool) -> Result<NonNull<u8>> {
+        let padded = hooks::pad(layout).map_err(|error| self.header.refuse(error))?;
+        let chunk = K::alloc(self, padded, no_grow)?;
+        hooks::open(chunk, layout.size());
+        // SAFETY: the chunk is new, and has the padded size.
+        unsafe { self.header.ledger.enter(chunk, layout) };
+        Ok(chunk)
+    }
+
+    /// Frees one chunk, in constant time plus the source's if a block goes back. What can be
+    /// reused before the next reset depends on the [`Kind`].
+    ///
+    /// # Safety
+    /// `ptr` is a live chunk of this context, and `layout` is the one that it was allocated or
+    /// last resized with. The chunk is not used again, and did not come from
+    /// [`manage`](Self::manage).
+    #[inline]
+    pub unsafe fn free(&self, ptr: NonNull<u8>, layout: Layout) {
+        if let Some(padded) = self.header.ledger.strike(&self.header, ptr, layout) {
+            // SAFETY: the caller's promise.
+            unsafe { self.free_padded(ptr, padded) };
+        }
+    }
+
+    /// # Safety
+    /// As for `free`, with the layout that `hooks::pad` gave.
+    #[inline(always)]
+    unsafe fn free_padded(&self, chunk: NonNull<u8>, padded: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            hooks::fill(recover(chunk), padded.size());
+            hooks::close(chunk, padded.size());
+            K::free(self, chunk, padded);
+        }
+    }
+
+    /// Gives a chunk a new size or alignment, and keeps as many of its bytes as both sizes hold.
+    ///
+    /// The chunk stays in place if it can, as when it is the newest and its block has room.
+    /// Otherwise this is an allocation, a copy and a free.
+    ///
+    /// # Errors
+    /// As for [`alloc_layout`](Self::alloc_layout), even when shrinking. The chunk is then
+    /// intact, and still has the layout `old`.
+    ///
+    /// # Safety
+    /// `ptr` and `old` are as for [`free`](Self::free). On success, only the returned pointer is
+    /// used.
+    pub unsafe fn realloc(
+        &self,
+        ptr: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Result<NonNull<u8>> {
+        let header = &self.header;
+        let new_padded = hooks::pad(new).map_err(|error| header.refuse(error))?;
+        let old_padded = header.ledger.strike(header, ptr, old).ok_or(AllocError::BadChunk)?;
+        let chunk = recover(ptr);
+        // SAFETY: the caller's promise.
+        let result = match unsafe { self.resize(chunk, old_padded, new_padded) } {
+            Some(resized) => {
+                hooks::resized(resized, old.size(), new.size(), new_padded.size());
+                Ok(resized)
+            }
+            None => K::alloc(self, new_padded, false).inspect(|&moved| {
+                hooks::open(moved, new.size());
+                // SAFETY: two live chunks do not overlap, and each holds this many bytes. The
+                // caller gives up the old one.
+                unsafe {
+                    moved.copy_from_nonoverlapping(chunk, old.size().min(new.size()));
+                    self.free_padded(chunk, old_padded);
+                }
+            }),
+        };
+        let (live, layout) = result.map_or((chunk, old), |resized| (resized, new));
+        // SAFETY: that chunk is live with that layout, and `strike` took out its entry.
+        unsafe { header.ledger.enter(live, layout) };
+        result
+    }
+
+    /// Resizes a chunk without allocating another.
+    ///
+    /// # Safety
+    /// As for `realloc`, with padded layouts and a recovered pointer.
+    #[inline(always)]
+    unsafe fn resize(&self, chunk: NonNull<u8>, old: Layout, new: Layout) -> Option<NonNull<u8>> {
+        if old.size() == 0 || new.size() == 0 || old.align().max(GRAIN) != new.align().max(GRAIN) {
+            return None;
+        }
+        // SAFETY: the caller's promise, and the test above.
+        match unsafe { K::resize(self, chunk, old, new) } {
+            Resized::InPlace => {
+                hooks::close_tail(chunk, new.size(), old.size());
+                Some(chunk)
+            }
+            // SAFETY: the kind says that the chunk has a block of its own.
+            Resized::OwnBlock => unsafe { self.header.resize_own(chunk, old.size(), new.size()) },
+            Resized::No => None,
+        }
+    }
+}
+
+/// A sub-arena: each block is a chunk of this context, so a whole tree can live inside it.
+// SAFETY: chunks are aligned, distinct and as large as asked. They last until a reset or delete,
+// which needs the handle that this reference borrows. Allocation runs no user code.
+unsafe impl<K: Kind> BlockSource for Context<K> {
+    #[inline]
+    fn acquire(&self, layout: Layout) -> Result<NonNull<[u8]>> {
+        Ok(NonNull::slice_from_raw_parts(self.alloc_layout(layout)?, layout.size()))
+    }
+
+    #[inline]
+    unsafe fn release(&self, block: NonNull<u8>, layout: Layout) {
+        // SAFETY: the size granted is the size that was allocated.
+        unsafe { self.free(block, layout) }
+    }
+
+    fn hints(&self) -> Hints {
+        Hints::new()
+            .with_block_size(128 * size_of::<usize>())
+            .with_block_per_chunk(self.header.block_per_chunk())
+    }
+}
+
+impl<K: Kind> fmt::Debug for Context<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context")
+            .field("name", &self.name())
+            .field("id", &self.id())
+            .field("kind", &self.header.ops.tag.name())
+            .field("held", &self.header.held())
+            .finish_non_exhaustive()
+    }
+}
+
+#[cfg(feature = "defmt")]
+impl<K: Kind> defmt::Format for Context<K> {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        let (kind, held) = (self.header.ops.tag.name(), self.header.held());
+        defmt::write!(f, "Context {{ name: {=str}, id: {}, ", self.name(), self.id());
+        defmt::write!(f, "kind: {=str}, held: {=usize} }}", kind, held);
+    }
+}

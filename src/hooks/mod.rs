@@ -1,0 +1,99 @@
+//! What the checking tools need from the allocator. All of it compiles to nothing when they are
+//! off.
+//!
+//! With a tool on, each chunk is padded:
+//!
+//! ```text
+//! | payload | guard | [ledger entry] |
+//! ```
+//!
+//! Only live payloads and the allocator's own records are *open*. The rest of a block is *closed*,
+//! and AddressSanitizer or valgrind reports any access to it.
+
+#[cfg_attr(not(feature = "checks"), path = "no_ledger.rs")]
+mod ledger;
+mod sanitizer;
+
+pub use ledger::Ledger;
+pub use sanitizer::{close, open};
+
+use crate::arith::{GRAIN, round_up};
+use crate::error::{AllocError, Result};
+use core::{alloc::Layout, ptr::NonNull};
+
+/// Whether any tool is on.
+pub const ACTIVE: bool = cfg!(any(feature = "checks", feature = "valgrind", memcx_asan));
+
+/// What the `checks` feature fills freed and reset memory with.
+const FREED: u8 = 0xDD;
+
+/// Where the guard after a payload of `size` bytes ends.
+#[inline(always)]
+const fn guard_end(size: usize) -> usize {
+    round_up(size, GRAIN) + GRAIN
+}
+
+/// The layout to ask a kind for, so that a chunk has room for its guard and its entry.
+#[inline(always)]
+pub fn pad(layout: Layout) -> Result<Layout> {
+    if !ACTIVE || layout.size() == 0 {
+        return Ok(layout);
+    }
+    let size = guard_end(layout.size()) + ledger::ENTRY;
+    Layout::from_size_align(size, layout.align()).map_err(|_| AllocError::TooLarge)
+}
+
+/// Opens memory that is no longer in use, and fills it with a pattern under `checks`.
+///
+/// # Safety
+/// The `len` bytes at `start` are writable and unused.
+#[inline(always)]
+pub unsafe fn fill(start: NonNull<u8>, len: usize) {
+    open(start, len);
+    if cfg!(feature = "checks") {
+        // SAFETY: the caller's promise.
+        unsafe { start.write_bytes(FREED, len) };
+    }
+}
+
+/// Closes the bytes of a chunk from `from` up to `to`, if there are any.
+#[inline(always)]
+pub fn close_tail(chunk: NonNull<u8>, from: usize, to: usize) {
+    if ACTIVE && from < to {
+        close(chunk.map_addr(|addr| addr.saturating_add(from)), to - from);
+    }
+}
+
+/// Moves the boundary of a payload that went from `old` to `new` bytes without a copy.
+#[inline(always)]
+pub fn resized(chunk: NonNull<u8>, old: usize, new: usize, padded: usize) {
+    if ACTIVE && old < new {
+        open(chunk.map_addr(|addr| addr.saturating_add(old)), new - old);
+    }
+    close_tail(chunk, new, padded);
+}
+
+/// Reads bookkeeping that is kept in closed memory.
+///
+/// # Safety
+/// As for `NonNull::read`.
+#[inline(always)]
+pub unsafe fn load<T: Copy>(at: NonNull<T>) -> T {
+    sanitizer::reveal(at.cast(), size_of::<T>());
+    // SAFETY: the caller's promise.
+    let value = unsafe { at.read() };
+    close(at.cast(), size_of::<T>());
+    value
+}
+
+/// Writes bookkeeping that is kept in closed memory.
+///
+/// # Safety
+/// As for `NonNull::write`.
+#[inline(always)]
+pub unsafe fn store<T: Copy>(at: NonNull<T>, value: T) {
+    open(at.cast(), size_of::<T>());
+    // SAFETY: the caller's promise.
+    unsafe { at.write(value) };
+    close(at.cast(), size_of::<T>());
+}

@@ -1,0 +1,37 @@
+//! What stands in for the ledger without the `checks` feature.
+
+use crate::Corruption;
+use crate::header::Header;
+use core::{alloc::Layout, ptr::NonNull};
+
+pub const ENTRY: usize = 0;
+
+pub struct Ledger;
+
+impl Ledger {
+    #[inline(always)]
+    pub const fn new() -> Self {
+        Self
+    }
+
+    /// # Safety
+    /// None is needed; this matches the real ledger.
+    #[inline(always)]
+    pub unsafe fn enter(&self, _: NonNull<u8>, _: Layout) {}
+
+    #[inline(always)]
+    pub fn strike(&self, _: &Header, _: NonNull<u8>, layout: Layout) -> Option<Layout> {
+        super::pad(layout).ok()
+    }
+
+    #[inline(always)]
+    pub fn verify(&self, _: &Header) -> Result<(), Corruption> {
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn clear(&self, _: &Header) {}
+
+    #[inline(always)]
+    pub fn inherit(&self, _: &Self) {}
+}

@@ -1,0 +1,82 @@
+//! Free ranges that belong to no class: blocks' tails, and large chunks freed in the keeper.
+
+use crate::arith::SMALL_MAX;
+use crate::check::{Audit, Fault};
+use crate::hooks;
+use core::{cell::Cell, ptr::NonNull};
+
+/// How many spans a request looks at. A bound keeps the worst case fixed.
+const PROBES: usize = 4;
+
+#[derive(Clone, Copy)]
+struct Span {
+    next: Option<NonNull<Span>>,
+    len: usize,
+}
+
+const _: () = assert!(size_of::<Span>() <= SMALL_MAX);
+
+/// Invariant: each span is `len` unused bytes, aligned to `GRAIN`, that start with its `Span`.
+pub struct Spans(Cell<Option<NonNull<Span>>>);
+
+impl Spans {
+    #[inline(always)]
+    pub const fn new() -> Self {
+        Self(Cell::new(None))
+    }
+
+    #[inline(always)]
+    pub fn clear(&self) {
+        self.0.set(None);
+    }
+
+    /// # Safety
+    /// The range is above `SMALL_MAX` bytes, aligned to `GRAIN`, and unused until it is taken.
+    #[inline(always)]
+    pub unsafe fn push(&self, start: NonNull<u8>, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            hooks::store(start.cast(), Span { next: self.0.replace(Some(start.cast())), len })
+        };
+    }
+
+    /// Takes one of the newest spans, of at least `size` bytes and at an address that `suits`.
+    #[inline]
+    pub fn take(
+        &self,
+        size: usize,
+        suits: impl Fn(NonNull<u8>) -> bool,
+    ) -> Option<(NonNull<u8>, usize)> {
+        let (mut before, mut at) = (None::<(NonNull<Span>, usize)>, self.0.get()?);
+        for _ in 0..PROBES {
+            // SAFETY: the invariant.
+            let Span { next, len } = unsafe { hooks::load(at) };
+            if len >= size && suits(at.cast()) {
+                match before {
+                    // SAFETY: the invariant.
+                    Some((before, len)) => unsafe { hooks::store(before, Span { next, len }) },
+                    None => self.0.set(next),
+                }
+                return Some((at.cast(), len));
+            }
+            (before, at) = (Some((at, len)), next?);
+        }
+        None
+    }
+
+    pub fn survey(&self, audit: &mut Audit<'_>) -> Result<usize, Fault> {
+        let (mut next, mut free) = (self.0.get(), 0);
+        while let Some(at) = next {
+            if !audit.contains(at.addr().get(), SMALL_MAX) {
+                return Err(Fault::FreeList);
+            }
+            // SAFETY: the invariant.
+            let span = unsafe { hooks::load(at) };
+            if span.len <= SMALL_MAX || !audit.accept(at.addr().get(), span.len) {
+                return Err(Fault::FreeList);
+            }
+            (next, free) = (span.next, free + span.len);
+        }
+        Ok(free)
+    }
+}

@@ -1,0 +1,116 @@
+//! Bump, for chunks that are freed together.
+//!
+//! ```text
+//! | Block | chunk | chunk | chunk |      free      |
+//!                                 ^ cursor
+//! ```
+//!
+//! A chunk costs its size rounded up to `GRAIN`. There is no state beyond the header's cursor.
+
+use super::{Cutter, Kind, Ops, Resized, Tag};
+use crate::arith::{GRAIN, SMALL_MAX, last_byte, round_up};
+use crate::check::{Audit, Fault};
+use crate::error::Result;
+use crate::header::{dangling, padded_size};
+use crate::{AllocError, Context};
+use core::{alloc::Layout, ptr::NonNull};
+
+/// The kind for chunks that are freed together: a request, a frame, a parse.
+///
+/// It is the fastest and the smallest. `free` takes back only the newest chunk, or one so large
+/// that it has a block of its own. The rest waits for the reset.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct Bump;
+
+impl Kind for Bump {}
+
+impl Cutter for Bump {
+    type State = ();
+    type Shape = ();
+
+    const NAME: &'static str = "Bump";
+    const OPS: &'static Ops = &Ops::of::<Self>(Tag::Bump);
+
+    #[inline(always)]
+    fn shape(_: Layout) -> Result<()> {
+        Ok(())
+    }
+
+    #[inline(always)]
+    unsafe fn init(_: NonNull<Context<Self>>, (): ()) {}
+
+    #[inline(always)]
+    unsafe fn reset(_: &Context<Self>) {}
+
+    #[inline(always)]
+    fn alloc(context: &Context<Self>, layout: Layout, no_grow: bool) -> Result<NonNull<u8>> {
+        let last = last_byte(layout.size());
+        if layout.align() <= GRAIN
+            && last < SMALL_MAX
+            && let Some(chunk) = context.header.cut(last + 1)
+        {
+            return Ok(chunk);
+        }
+        context.alloc_slow(layout, no_grow)
+    }
+
+    #[inline(always)]
+    unsafe fn free(context: &Context<Self>, chunk: NonNull<u8>, layout: Layout) {
+        let header = &context.header;
+        // SAFETY: the caller's promise.
+        let taken = unsafe { header.uncut(chunk, round_up(layout.size(), GRAIN)) };
+        if !taken && header.is_large(layout) && layout.size() != 0 && !header.in_keeper(chunk) {
+            // SAFETY: a large chunk outside the keeper has a block of its own.
+            unsafe { header.free_own(chunk, layout.size()) };
+        }
+    }
+
+    #[inline]
+    unsafe fn resize(
+        context: &Context<Self>,
+        chunk: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Resized {
+        let header = &context.header;
+        if let Some(resized) =
+            Resized::if_large(header, chunk, header.is_large(old), header.is_large(new))
+        {
+            return resized;
+        }
+        let (old, new) = (round_up(old.size(), GRAIN), round_up(new.size(), GRAIN));
+        // SAFETY: the caller's promise.
+        Resized::in_place_if(unsafe { header.recut(chunk, old, new) } || new <= old)
+    }
+
+    fn survey(context: &Context<Self>, _: &mut Audit<'_>) -> core::result::Result<usize, Fault> {
+        Ok(context.header.room())
+    }
+}
+
+impl Context<Bump> {
+    #[cold]
+    #[inline(never)]
+    fn alloc_slow(&self, layout: Layout, no_grow: bool) -> Result<NonNull<u8>> {
+        let header = &self.header;
+        if layout.size() == 0 {
+            return Ok(dangling(layout.align()));
+        }
+        let (size, large) = (round_up(layout.size(), GRAIN), header.is_large(layout));
+        if (!large || header.in_keeper(header.cursor.get()))
+            && let Some(chunk) = header.cut_aligned(size, layout.align())
+        {
+            return Ok(chunk);
+        }
+        if large {
+            return header.alloc_own(layout.size(), layout.align(), no_grow);
+        }
+        let need = round_up(padded_size(layout), GRAIN);
+        let block = header.grow(need, no_grow).map_err(|error| header.refuse(error))?;
+        // SAFETY: the block is new.
+        unsafe { header.aim(block.payload(), block.end()) };
+        header.cut_aligned(size, layout.align()).ok_or(AllocError::OutOfMemory)
+    }
+}

@@ -1,0 +1,132 @@
+//! Memory contexts for firmware and kernels: a tree of named pools, each freed all at once, with
+//! no heap.
+//!
+//! ```
+//! use memcx::{AllocError, Config, Context, Root, source::StaticArena};
+//!
+//! static ARENA: StaticArena<{ 32 * 1024 }> = StaticArena::new();
+//!
+//! // `&Context` accepts any handle and any kind.
+//! fn greet<'cx>(cx: &'cx Context, name: &str) -> Result<&'cx str, AllocError> {
+//!     Ok(cx.alloc_fmt(format_args!("hello, {name}"))?)
+//! }
+//!
+//! let root = Root::new(&ARENA, "firmware")?;
+//! let mut request = root.child_with(Config::bump("request").keeper(512).limit(4096))?;
+//! for name in ["pump", "valve"] {
+//!     assert!(greet(&request, name)?.ends_with(name));
+//!     request.reset(); // frees everything; a reference that outlived this would not compile
+//! }
+//! # Ok::<(), AllocError>(())
+//! ```
+//!
+//! # Words
+//!
+//! | word | meaning |
+//! |---|---|
+//! | source | where memory comes from: a [`BlockSource`], such as those in [`source`] |
+//! | block | one piece of memory from a source |
+//! | chunk | one allocation, cut from a block |
+//! | context | a named owner of blocks, and a node in a tree: a [`Context`] |
+//! | keeper | a context's first block, which holds its header and survives reset |
+//! | kind | how a context cuts chunks: a [`Kind`] |
+//!
+//! A [`Root`] owns a tree and its source, and a [`Child`] owns a subtree. Creating either makes
+//! exactly one request to the source. `reset` frees every chunk and descendant, and dropping the
+//! handle also frees the keeper.
+//!
+//! # Which kind
+//!
+//! | kind | for chunks that are | `free` | overhead for a chunk |
+//! |---|---|---|---|
+//! | [`AllocSet`] | of any size, freed in any order | reuses the chunk | rounding to a size class |
+//! | [`Bump`] | freed together | takes back only the newest | rounding to 8 bytes |
+//! | [`Slab`] | of one layout | reuses it; returns empty blocks | a word |
+//! | [`Generation`] | freed oldest first | returns empty blocks | a word |
+//!
+//! Every kind serves every [`Layout`](core::alloc::Layout). A chunk too large for the context's
+//! blocks is cut from the keeper while there is room, and otherwise gets a block of its own, which
+//! `free` gives back at once.
+//!
+//! # Where to look
+//!
+//! | to | use |
+//! |---|---|
+//! | allocate a value, a slice or text | [`Context::alloc`] and its neighbours |
+//! | free one thing, or grow a list | [`Box`], [`Vec`], [`String`] |
+//! | run a destructor at reset | [`Context::manage`], [`Context::on_reset`] |
+//! | keep a context with its data in a table or a queue | [`Owned`] |
+//! | keep a result only on success | [`Child::move_to`] |
+//! | give a subsystem a budget | [`Config::limit`], `source::Quota` |
+//! | see who holds the memory | [`Context::stats`], [`Context::report`] |
+//! | allocate in an interrupt, or hold secrets | [`Flags`], [`lock`] |
+//! | serve C code | [`palloc`] |
+//! | find misuse | [`Context::check`], and the features `checks` and `testing` |
+//!
+//! # Failure
+//!
+//! Whatever can need memory returns a `Result`, and an [`AllocError`] names the cause. A failure
+//! leaks nothing and changes nothing but the counts of refusals. Before it fails, a context tries
+//! smaller blocks, down to what the request needs. The crate does not panic, recurse over the tree,
+//! or keep global state.
+//!
+//! # Features
+//!
+//! None is on by default, and then the crate links neither `alloc` nor `std`.
+//!
+//! | feature | adds |
+//! |---|---|
+//! | `libc` | `source::Malloc` |
+//! | `alloc` | `BlockSource` for `Box`, `Rc` and `Arc` of a source |
+//! | `std` | both of those, and `io::Write` for `Vec<u8>` |
+//! | `defmt` | `defmt::Format` for the public types. The crate itself never logs |
+//! | `allocator-api2-02` | `Allocator` for `&Context`, `&Root` and `&Child`, as hashbrown needs |
+//! | `testing` | the `testing` module, which needs `alloc` and compare-and-swap |
+//! | `checks` | guards and records for chunks, so that `check` reports misuse. Takes more memory |
+//! | `valgrind` | tells valgrind, on x86-64, which bytes are in use. Takes more memory |
+
+#![no_std]
+
+#[cfg(feature = "alloc")]
+extern crate alloc;
+#[cfg(feature = "std")]
+extern crate std;
+
+#[cfg(feature = "allocator-api2-02")]
+mod allocator;
+mod arith;
+mod block;
+mod check;
+mod collections;
+mod config;
+mod context;
+mod error;
+mod flags;
+mod handle;
+mod header;
+mod hooks;
+mod kind;
+mod list;
+pub mod lock;
+mod owned;
+pub mod palloc;
+mod report;
+pub mod source;
+mod stats;
+#[cfg(all(feature = "testing", target_has_atomic = "ptr"))]
+pub mod testing;
+mod tree;
+mod typed;
+
+pub use check::{Corruption, Fault};
+pub use collections::{Box, IntoIter, String, Vec};
+pub use config::Config;
+pub use context::Context;
+pub use error::AllocError;
+pub use flags::{AllocFlags, Flags};
+pub use handle::{Child, Handle, Root};
+pub use kind::{AllocSet, AnyKind, Bump, Generation, Kind, Slab};
+pub use owned::{Data, Owned};
+pub use report::{Report, ReportEntry, Totals};
+pub use source::contract::{BlockSource, Hints};
+pub use stats::{LimitStats, Stats};

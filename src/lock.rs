@@ -1,0 +1,121 @@
+//! The locks that guard a shared source.
+//!
+//! | where | lock |
+//! |---|---|
+//! | single-core firmware, with interrupts that allocate | [`CriticalSection`], the default there |
+//! | host threads, or CPUs that never allocate in an interrupt | `Spin`, the default on hosts |
+//! | a kernel or an RTOS | its own lock, through [`Lock`] |
+//! | one thread only | [`NoLock`] |
+
+use core::{cell::UnsafeCell, marker::PhantomData};
+
+/// A lock for an [`Arena`](crate::source::Arena), a [`StaticArena`](crate::source::StaticArena)
+/// or [`Pages`](crate::source::Pages). The source is `Sync` only if its lock is.
+///
+/// # Safety
+/// - `with` calls `f` exactly once and returns its result. It does not unwind, and does not use
+///   the source that it guards, or a context that draws on that source.
+/// - If the type is `Sync`, no two calls of `f` on one lock overlap, whether from threads or
+///   interrupts, and each sees the writes of those before it. The crate never nests two calls.
+pub unsafe trait Lock {
+    /// An unlocked lock. If it is all zeros, a `StaticArena` takes no flash.
+    const INIT: Self;
+
+    /// Calls `f` with the lock held.
+    fn with<T>(&self, f: impl FnOnce() -> T) -> T;
+}
+
+/// A spinlock, on targets that have compare-and-swap.
+///
+/// An interrupt that takes it while its own core holds it never returns.
+#[cfg(target_has_atomic = "8")]
+#[derive(Debug)]
+// `SpinMutex` by name: another crate's features can change what `spin::Mutex` is.
+pub struct Spin(spin::mutex::SpinMutex<()>);
+
+#[cfg(target_has_atomic = "8")]
+// SAFETY: the mutex excludes other holders, with acquire and release ordering.
+unsafe impl Lock for Spin {
+    const INIT: Self = Self(spin::mutex::SpinMutex::new(()));
+
+    #[inline]
+    fn with<T>(&self, f: impl FnOnce() -> T) -> T {
+        let _held = self.0.lock();
+        f()
+    }
+}
+
+/// The program's critical section, from the `critical-section` crate. The program provides it,
+/// for example with the feature `critical-section-single-core` of `cortex-m`.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct CriticalSection;
+
+// SAFETY: a critical section excludes every other thread and interrupt.
+unsafe impl Lock for CriticalSection {
+    const INIT: Self = Self;
+
+    #[inline]
+    fn with<T>(&self, f: impl FnOnce() -> T) -> T {
+        critical_section::with(|_| f())
+    }
+}
+
+/// No lock at all. It is not `Sync`, so its source stays with one thread.
+#[derive(Debug)]
+pub struct NoLock(PhantomData<UnsafeCell<()>>);
+
+// SAFETY: the type is not `Sync`.
+unsafe impl Lock for NoLock {
+    const INIT: Self = Self(PhantomData);
+
+    #[inline]
+    fn with<T>(&self, f: impl FnOnce() -> T) -> T {
+        f()
+    }
+}
+
+#[cfg(all(not(target_os = "none"), target_has_atomic = "8"))]
+type Platform = Spin;
+#[cfg(not(all(not(target_os = "none"), target_has_atomic = "8")))]
+type Platform = CriticalSection;
+
+/// A [`CriticalSection`] on bare metal (`target_os = "none"`), and a spinlock elsewhere.
+///
+/// The target alone decides. A Cargo feature could not, since any crate in a build can turn one
+/// on. Under a single-core RTOS, name another lock: a task that spins can starve the holder.
+#[derive(Debug)]
+pub struct DefaultLock(Platform);
+
+// SAFETY: forwards to another lock.
+unsafe impl Lock for DefaultLock {
+    const INIT: Self = Self(Platform::INIT);
+
+    #[inline]
+    fn with<T>(&self, f: impl FnOnce() -> T) -> T {
+        self.0.with(f)
+    }
+}
+
+/// A value behind a `Lock`.
+pub(crate) struct Locked<L, T> {
+    lock: L,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: a `Sync` lock gives the value to one thread at a time.
+unsafe impl<L: Lock + Sync, T: Send> Sync for Locked<L, T> {}
+
+impl<L: Lock, T> Locked<L, T> {
+    pub const fn new(value: T) -> Self {
+        Self { lock: L::INIT, value: UnsafeCell::new(value) }
+    }
+
+    /// # Safety
+    /// `f` does not come back to this value. Not every lock would stop it.
+    #[inline]
+    pub unsafe fn with<R>(&self, f: impl FnOnce(&mut T) -> R) -> R {
+        // SAFETY: the lock excludes other threads, and the caller's promise this one.
+        self.lock.with(|| f(unsafe { &mut *self.value.get() }))
+    }
+}

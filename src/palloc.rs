@@ -1,0 +1,137 @@
+//! Chunks that know their size and their context, for C code that frees by pointer alone.
+//!
+//! Each has a header of two words; no other chunk does. They are aligned to [`ALIGN`], as
+//! PostgreSQL's are and as SQLite needs. For C types that need more, such as x86-64's
+//! `long double`, use [`Context::alloc_layout`].
+//!
+//! A pointer is *live* from [`alloc`] or [`realloc`] until it is freed or resized, or its context
+//! is reset or deleted. Contexts are not `Sync`, so the C code must be on the thread that has the
+//! context.
+//!
+//! ```
+//! use memcx::palloc;
+//!
+//! # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "library")?;
+//! let chunk = palloc::alloc(&root, 100)?;
+//! // SAFETY: the chunk is live.
+//! unsafe {
+//!     assert_eq!((palloc::size(chunk), palloc::context(chunk).name()), (100, "library"));
+//!     palloc::free(chunk);
+//! }
+//! # Ok::<(), memcx::AllocError>(())
+//! ```
+
+use crate::header::recover;
+use crate::{AllocError, AllocFlags, Context};
+use core::{alloc::Layout, ptr::NonNull};
+
+/// The alignment of every chunk from this module.
+pub const ALIGN: usize = 8;
+
+#[repr(C, align(8))]
+struct Prefix {
+    context: NonNull<Context>,
+    size: usize,
+}
+
+const PREFIX: usize = size_of::<Prefix>();
+
+const _: () = assert!(align_of::<Prefix>() == ALIGN);
+
+fn layout(size: usize) -> Result<Layout, AllocError> {
+    Layout::from_size_align(size.saturating_add(PREFIX), ALIGN).map_err(|_| AllocError::TooLarge)
+}
+
+/// Writes the header of a chunk, and returns the pointer for the user.
+///
+/// # Safety
+/// `chunk` is a chunk of `context` with the layout for `size`.
+unsafe fn label(chunk: NonNull<u8>, context: &Context, size: usize) -> NonNull<u8> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        chunk.cast().write(Prefix { context: NonNull::from(context), size });
+        chunk.add(PREFIX)
+    }
+}
+
+/// The chunk behind a user's pointer, its context, and its layout.
+///
+/// # Safety
+/// `ptr` is live, and the context is used only while it is neither deleted nor borrowed mutably.
+unsafe fn parts<'cx>(ptr: NonNull<u8>) -> (NonNull<u8>, &'cx Context, Layout) {
+    // SAFETY: `label` wrote the header before the pointer, for a size that made a layout.
+    unsafe {
+        let chunk =
+            recover(ptr.map_addr(|addr| core::num::NonZero::new_unchecked(addr.get() - PREFIX)));
+        let Prefix { context, size } = chunk.cast().read();
+        (chunk, context.as_ref(), Layout::from_size_align_unchecked(size + PREFIX, ALIGN))
+    }
+}
+
+/// Allocates `size` bytes. Even size zero gives a pointer of its own.
+///
+/// # Errors
+/// As for [`Context::alloc_layout`].
+pub fn alloc(context: &Context, size: usize) -> Result<NonNull<u8>, AllocError> {
+    alloc_with(context, size, AllocFlags::empty())
+}
+
+/// Like [`alloc`], but zeroed, or without entering the source.
+///
+/// # Errors
+/// As for [`Context::alloc_layout`].
+pub fn alloc_with(
+    context: &Context,
+    size: usize,
+    flags: AllocFlags,
+) -> Result<NonNull<u8>, AllocError> {
+    let chunk = context.alloc_layout_with(layout(size)?, flags)?;
+    // SAFETY: the chunk was just allocated for `size`.
+    Ok(unsafe { label(chunk, context, size) })
+}
+
+/// Frees a chunk.
+///
+/// # Safety
+/// `ptr` is live, and this thread may use its context.
+pub unsafe fn free(ptr: NonNull<u8>) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let (chunk, context, layout) = parts(ptr);
+        context.free(chunk, layout);
+    }
+}
+
+/// Resizes a chunk within its context.
+///
+/// # Errors
+/// As for [`Context::realloc`]. The chunk is then intact, and still live.
+///
+/// # Safety
+/// As for [`free`].
+pub unsafe fn realloc(ptr: NonNull<u8>, size: usize) -> Result<NonNull<u8>, AllocError> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let (chunk, context, old) = parts(ptr);
+        Ok(label(context.realloc(chunk, old, layout(size)?)?, context, size))
+    }
+}
+
+/// The size that a chunk was allocated or last resized with.
+///
+/// # Safety
+/// As for [`free`].
+pub unsafe fn size(ptr: NonNull<u8>) -> usize {
+    // SAFETY: the caller's promise.
+    unsafe { parts(ptr) }.2.size() - PREFIX
+}
+
+/// The context that owns a chunk.
+///
+/// # Safety
+/// As for [`free`]. During `'cx` the context is not reset, deleted, moved under another parent or
+/// sent to another thread, and neither is an ancestor.
+pub unsafe fn context<'cx>(ptr: NonNull<u8>) -> &'cx Context {
+    // SAFETY: the caller's promise.
+    unsafe { parts(ptr) }.1
+}

@@ -1,0 +1,147 @@
+//! A snapshot of who holds the memory.
+//!
+//! It is taken in full before any of it is written. A report that walked the tree as it wrote
+//! would let the writer delete a context under it.
+
+mod text;
+
+pub(crate) use text::Label;
+
+use crate::header::Header;
+use crate::{Context, Kind, Stats};
+
+/// A snapshot of a subtree, from [`Context::report`]. It prints as an indented tree, through
+/// `Display` or defmt.
+///
+/// It holds up to `N` contexts by value, and borrows nothing.
+#[derive(Clone, Debug)]
+pub struct Report<const N: usize> {
+    name: &'static str,
+    id: Option<u32>,
+    entries: heapless::Vec<ReportEntry, N>,
+    total: Totals,
+    omitted: Totals,
+}
+
+/// One context in a [`Report`].
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct ReportEntry {
+    /// The context's name.
+    pub name: &'static str,
+    /// The context's id, if it has one.
+    pub id: Option<u32>,
+    /// The name of its kind, such as `"Bump"`.
+    pub kind: &'static str,
+    /// Zero for the context that was asked, one for its children, and so on.
+    pub depth: usize,
+    /// Its figures.
+    pub stats: Stats,
+    /// Kept whatever it holds, since its limit has refused a request.
+    pinned: bool,
+    /// The addresses of its header and its parent's, which tell whether the parent is shown.
+    addr: usize,
+    parent_addr: usize,
+}
+
+/// The sums over some contexts of a [`Report`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct Totals {
+    /// The number of contexts.
+    pub contexts: usize,
+    /// Their [`Stats::blocks`].
+    pub blocks: usize,
+    /// Their [`Stats::held`].
+    pub held: usize,
+    /// Their [`Stats::free`].
+    pub free: usize,
+    /// Their [`Stats::refusals`].
+    pub refusals: u32,
+}
+
+impl Totals {
+    fn add(&mut self, stats: &Stats) {
+        self.contexts += 1;
+        self.blocks += stats.blocks;
+        self.held += stats.held;
+        self.free += stats.free;
+        self.refusals = self.refusals.saturating_add(stats.refusals);
+    }
+}
+
+impl ReportEntry {
+    fn rank(&self) -> (bool, usize) {
+        (self.pinned, self.stats.held)
+    }
+}
+
+impl<K: Kind> Context<K> {
+    /// Takes a snapshot of this context and its descendants. It allocates nothing, so it works
+    /// when memory has run out.
+    ///
+    /// Of more than `N` contexts it keeps those that hold most, and sums up the rest. Up to half
+    /// the places go first to contexts whose limit has refused a request.
+    ///
+    /// Takes constant stack beside the report itself, and for a given `N` time linear in the
+    /// contexts, blocks and free chunks.
+    pub fn report<const N: usize>(&self) -> Report<N> {
+        Report::of(&self.header)
+    }
+}
+
+impl<const N: usize> Report<N> {
+    fn of(top: &Header) -> Self {
+        let (total, omitted) = Default::default();
+        let mut report =
+            Self { name: top.name, id: top.id(), entries: heapless::Vec::new(), total, omitted };
+        let mut pins_left = N.div_ceil(2);
+        // SAFETY: no user code runs.
+        for (header, depth) in unsafe { top.subtree() } {
+            let stats = header.stats();
+            let pinned = pins_left > 0 && stats.limit.is_some_and(|limit| limit.refusals > 0);
+            pins_left -= usize::from(pinned);
+            report.offer(ReportEntry {
+                name: header.name,
+                id: header.id(),
+                kind: header.ops.tag.name(),
+                depth,
+                stats,
+                pinned,
+                addr: header.addr(),
+                parent_addr: header.parent().map_or(0, Header::addr),
+            });
+        }
+        report
+    }
+
+    /// Adds an entry at the end. If there is no room, the newest of the lowest rank is summed up.
+    fn offer(&mut self, entry: ReportEntry) {
+        self.total.add(&entry.stats);
+        let Err(mut loser) = self.entries.push(entry) else { return };
+        let lowest = self.entries.iter().enumerate().rev().min_by_key(|(_, kept)| kept.rank());
+        if let Some((at, _)) = lowest.filter(|(_, lowest)| lowest.rank() < loser.rank()) {
+            for kept in self.entries.iter_mut().skip(at).rev() {
+                loser = core::mem::replace(kept, loser);
+            }
+        }
+        self.omitted.add(&loser.stats);
+    }
+
+    /// The contexts that were kept: parents before their children, and older siblings first.
+    pub fn entries(&self) -> &[ReportEntry] {
+        &self.entries
+    }
+
+    /// The sums over the whole subtree.
+    pub fn total(&self) -> Totals {
+        self.total
+    }
+
+    /// The sums over the contexts that are not among the [`entries`](Self::entries).
+    pub fn omitted(&self) -> Totals {
+        self.omitted
+    }
+}

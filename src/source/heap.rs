@@ -1,0 +1,72 @@
+//! Any `GlobalAlloc` as a source.
+
+use crate::{AllocError, BlockSource};
+use core::alloc::{GlobalAlloc, Layout};
+use core::{fmt, ptr::NonNull};
+
+/// A source over the heap that a program already has: talc, rlsf, or any other [`GlobalAlloc`].
+///
+/// ```
+/// use memcx::{Root, source::Heap};
+///
+/// let root = Root::new(Heap::new(&std::alloc::System), "requests")?;
+/// # Ok::<(), memcx::AllocError>(())
+/// ```
+pub struct Heap<A: 'static>(&'static A);
+
+impl<A: GlobalAlloc> Heap<A> {
+    /// The reference is `'static` because an allocator may hold its memory inline, and
+    /// `GlobalAlloc` does not promise that it survives a move.
+    pub const fn new(allocator: &'static A) -> Self {
+        Self(allocator)
+    }
+}
+
+/// `GlobalAlloc` forbids size zero.
+fn non_zero(layout: Layout) -> Option<Layout> {
+    Layout::from_size_align(layout.size().max(1), layout.align()).ok()
+}
+
+// SAFETY: `GlobalAlloc` promises the same of an allocator that stays in place.
+unsafe impl<A: GlobalAlloc> BlockSource for Heap<A> {
+    #[inline]
+    fn acquire(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+        let layout = non_zero(layout).ok_or(AllocError::TooLarge)?;
+        // SAFETY: the size is not zero.
+        let block = NonNull::new(unsafe { self.0.alloc(layout) }).ok_or(AllocError::OutOfMemory)?;
+        Ok(NonNull::slice_from_raw_parts(block, layout.size()))
+    }
+
+    #[inline]
+    unsafe fn release(&self, block: NonNull<u8>, layout: Layout) {
+        // SAFETY: the size granted is the size that was allocated.
+        unsafe { self.0.dealloc(block.as_ptr(), layout) }
+    }
+
+    unsafe fn resize(&self, block: NonNull<u8>, old: Layout, size: usize) -> Option<NonNull<[u8]>> {
+        // SAFETY: the caller's promise is what `realloc` asks for.
+        let block = NonNull::new(unsafe { self.0.realloc(block.as_ptr(), old, size) })?;
+        Some(NonNull::slice_from_raw_parts(block, size))
+    }
+}
+
+impl<A> Clone for Heap<A> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<A> Copy for Heap<A> {}
+
+impl<A> fmt::Debug for Heap<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Heap").finish_non_exhaustive()
+    }
+}
+
+#[cfg(feature = "defmt")]
+impl<A> defmt::Format for Heap<A> {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "Heap");
+    }
+}

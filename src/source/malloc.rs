@@ -1,0 +1,77 @@
+//! libc's heap as a source.
+
+use crate::arith::GRAIN;
+use crate::{AllocError, BlockSource, Hints};
+use core::{alloc::Layout, ffi::c_void, ptr::NonNull};
+
+/// libc's `malloc`, on Unix and Windows, with the feature `libc`. Keepers are 8 KiB by default.
+#[derive(Clone, Copy, Debug, Default)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Malloc;
+
+/// Whether `malloc` must give this alignment, to a block of at least `GRAIN` bytes. Most give
+/// more, but not all, and not for every size.
+#[inline(always)]
+fn is_plain(layout: Layout) -> bool {
+    layout.align() <= GRAIN
+}
+
+#[cfg(unix)]
+#[cold]
+fn alloc_aligned(size: usize, align: usize) -> *mut c_void {
+    let mut block = core::ptr::null_mut();
+    // SAFETY: `block` can be written, and the alignment is a power of two above a word.
+    if unsafe { libc::posix_memalign(&mut block, align, size) } == 0 {
+        block
+    } else {
+        core::ptr::null_mut()
+    }
+}
+
+#[cfg(windows)]
+#[cold]
+fn alloc_aligned(size: usize, align: usize) -> *mut c_void {
+    // SAFETY: the alignment is a power of two, and the size is not zero.
+    unsafe { libc::aligned_malloc(size, align) }
+}
+
+// SAFETY: libc's blocks are distinct, and last until they are freed on any thread.
+unsafe impl BlockSource for Malloc {
+    #[inline]
+    fn acquire(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+        let block = if is_plain(layout) && layout.size() >= GRAIN {
+            // SAFETY: `malloc` takes any size.
+            unsafe { libc::malloc(layout.size()) }
+        } else if is_plain(layout) {
+            // SAFETY: as above.
+            unsafe { libc::malloc(GRAIN) }
+        } else {
+            alloc_aligned(layout.size().max(GRAIN), layout.align())
+        };
+        let block = NonNull::new(block.cast()).ok_or(AllocError::OutOfMemory)?;
+        Ok(NonNull::slice_from_raw_parts(block, layout.size()))
+    }
+
+    #[inline]
+    unsafe fn release(&self, block: NonNull<u8>, _layout: Layout) {
+        #[cfg(windows)]
+        if !is_plain(_layout) {
+            // SAFETY: the block is from `aligned_malloc`.
+            return unsafe { libc::aligned_free(block.as_ptr().cast()) };
+        }
+        // SAFETY: the block is from `malloc`, `realloc` or `posix_memalign`.
+        unsafe { libc::free(block.as_ptr().cast()) }
+    }
+
+    unsafe fn resize(&self, block: NonNull<u8>, old: Layout, size: usize) -> Option<NonNull<[u8]>> {
+        // SAFETY: a plain block is from `malloc` or `realloc`, which keeps that alignment.
+        let block = is_plain(old)
+            .then(|| unsafe { libc::realloc(block.as_ptr().cast(), size.max(GRAIN)) })?;
+        Some(NonNull::slice_from_raw_parts(NonNull::new(block.cast())?, size))
+    }
+
+    #[inline]
+    fn hints(&self) -> Hints {
+        Hints::new().with_block_size(8192)
+    }
+}
