@@ -1,0 +1,31 @@
+//! What every image needs of its board: an entry point, a memory map, a critical section where
+//! there is one core, and a way to exit. The target picks the board.
+
+#![no_std]
+
+#[cfg(target_arch = "arm")]
+pub use cortex_m_rt::entry;
+#[cfg(not(target_arch = "arm"))]
+pub use riscv_rt::entry;
+pub use semihosting::process::exit;
+
+// Named so that their critical sections are linked.
+#[cfg(target_arch = "arm")]
+use cortex_m as _;
+#[cfg(target_arch = "riscv32")]
+use riscv as _;
+
+/// The exit code after a CPU fault. The default handlers would spin until the timeout.
+const FAULT: i32 = 3;
+
+#[cfg(target_arch = "arm")]
+#[cortex_m_rt::exception(trampoline = false)]
+unsafe fn HardFault() -> ! {
+    exit(FAULT)
+}
+
+#[cfg(not(target_arch = "arm"))]
+#[unsafe(export_name = "ExceptionHandler")]
+extern "C" fn exception(_: &riscv_rt::TrapFrame) -> ! {
+    exit(FAULT)
+}

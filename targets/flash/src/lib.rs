@@ -1,0 +1,30 @@
+//! What the images share. Each uses one allocator once, on inputs that the compiler cannot see.
+
+#![no_std]
+
+use core::{alloc::Layout, hint::black_box, mem::MaybeUninit};
+use memcx::{BlockSource, Config, Kind, Root};
+
+pub fn layout() -> Layout {
+    black_box(Layout::new::<u64>())
+}
+
+/// Lends memory of an unknown place and size, from the stack.
+pub fn with_memory(run: impl FnOnce(&mut [MaybeUninit<u8>])) {
+    run(black_box(&mut [MaybeUninit::uninit(); 4096][..]));
+}
+
+/// Create, allocate, free, reset and delete.
+pub fn cycle<K: Kind>(source: impl BlockSource, config: Config<K>) {
+    let Ok(mut root) = Root::with(source, config) else { return };
+    if let Ok(chunk) = black_box(&root).alloc_layout(layout()) {
+        // SAFETY: the chunk was just allocated with this layout.
+        unsafe { black_box(&root).free(black_box(chunk), layout()) };
+    }
+    black_box(&mut root).reset();
+}
+
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    board::exit(1)
+}
