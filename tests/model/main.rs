@@ -1,0 +1,50 @@
+//! Seeded random operations on trees of mixed kinds, compared with a shadow model at each step.
+//!
+//! | variable | effect |
+//! |---|---|
+//! | `MEMCX_MODEL_SEED=n` | runs only that seed, and prints each step |
+//! | `MEMCX_MODEL_SECONDS=n` | runs seeds from a random start for that long |
+
+mod engine;
+
+use engine::Tally;
+use std::io::{Write, stderr};
+use std::time::{Duration, Instant};
+
+const SEEDS: u64 = if cfg!(miri) { 4 } else { 600 };
+const CHOICES: usize = if cfg!(miri) { 120 } else { 1500 };
+
+fn run(seed: u64, trace: bool) -> Tally {
+    let mut choices = [0; CHOICES];
+    fastrand::Rng::with_seed(seed).fill(&mut choices);
+    std::panic::catch_unwind(|| engine::run(&choices, trace))
+        .unwrap_or_else(|_| panic!("failed; repeat with MEMCX_MODEL_SEED={seed}"))
+}
+
+fn variable(name: &str) -> Option<u64> {
+    let value = std::env::var(name).ok()?;
+    Some(value.parse().unwrap_or_else(|_| panic!("{name} must be a number, not {value:?}")))
+}
+
+/// Bypasses the test harness's capture, which a crash would lose.
+fn announce(text: String) {
+    writeln!(stderr(), "model: {text}").unwrap();
+}
+
+#[test]
+fn random_operations_agree_with_the_shadow() {
+    let mut tally = Tally::default();
+    if let Some(seed) = variable("MEMCX_MODEL_SEED") {
+        tally.add(run(seed, true));
+    } else if let Some(seconds) = variable("MEMCX_MODEL_SECONDS") {
+        let (first, end) =
+            (fastrand::u64(..1 << 48), Instant::now() + Duration::from_secs(seconds));
+        announce(format!("seeds from {first}"));
+        (first..).take_while(|_| Instant::now() < end).for_each(|seed| tally.add(run(seed, false)));
+    } else {
+        announce(format!("seeds 0 to {}", SEEDS - 1));
+        (0..SEEDS).for_each(|seed| tally.add(run(seed, false)));
+        assert!(cfg!(miri) || tally.covers_everything(), "an outcome never happened: {tally:?}");
+    }
+    announce(format!("{tally:?}"));
+}
