@@ -1,0 +1,155 @@
+# shellcheck shell=bash
+# The steps of tests/run. Each runs in a subshell at the top of the checkout, under `set -e`.
+
+# The packages under tests/ build here too, so that they share their dependencies.
+target_dir=$(realpath -m "${CARGO_TARGET_DIR:-target}")
+
+# need_component NAME: a cargo subcommand's component of the Rust toolchain.
+need_component() {
+  cargo "${1#rust}" --version >/dev/null 2>&1 && return
+  say "installing $1 with rustup"
+  rustup component add "$1" || die "$1 is missing, and rustup could not install it"
+}
+
+# in_package DIRECTORY COMMAND [ARGUMENT...]: a cargo command on another package.
+in_package() {
+  cargo "$2" --quiet --locked --manifest-path "$1/Cargo.toml" --target-dir "$target_dir" "${@:3}"
+}
+
+list_features() {
+  sed -n '/^\[features\]/,/^\[dep/s/^\([a-z0-9_-]*\) = .*/\1/p' Cargo.toml | grep .
+}
+
+step_format() {
+  need_component rustfmt
+  git ls-files -z '*.rs' | xargs -0 rustfmt --check --edition 2024
+}
+
+step_scripts() {
+  need shellcheck
+  {
+    git ls-files '*.sh'
+    git grep -lE '^#!.*[/ ](ba)?sh$' -- ':!*.md'
+  } | sort -u | xargs -d '\n' shellcheck --external-sources
+  # benches/check runs mypy on its own driver.
+  if [ -n "$(git ls-files '*.py' ':!benches')" ]; then
+    need mypy
+    git ls-files -z '*.py' ':!benches' | xargs -0 mypy --strict --cache-dir "$target_dir/mypy"
+  fi
+}
+
+# targets/check and benches/check lint their own packages.
+step_clippy() {
+  local deny=(-- -D warnings -D clippy::undocumented_unsafe_blocks) manifest manifests
+  need_component clippy
+  need c++ g++
+  cargo clippy --quiet --locked "${deny[@]}"
+  cargo clippy --quiet --locked --all-targets "${deny[@]}"
+  cargo clippy --quiet --locked --all-targets --all-features "${deny[@]}" --cfg memcx_asan
+  manifests=$(git ls-files '*/Cargo.toml' ':!targets' ':!benches')
+  for manifest in $manifests; do
+    in_package "$(dirname "$manifest")" clippy --all-targets "${deny[@]}"
+  done
+}
+
+step_features() {
+  local feature features
+  features=$(list_features)
+  for feature in '' $features; do
+    echo "feature: ${feature:-none}"
+    # Unlike RUSTFLAGS, this denies warnings without rebuilding the dependencies.
+    cargo rustc --quiet --locked --lib --profile check --features "$feature" -- -D warnings
+  done
+}
+
+step_docs() {
+  export RUSTDOCFLAGS='-D warnings -D missing_docs'
+  cargo doc --quiet --locked --no-deps
+  cargo doc --quiet --locked --no-deps --all-features
+}
+
+# With all features each chunk is padded, so the plain build takes other paths.
+step_debug() {
+  cargo test --quiet --locked
+  cargo test --quiet --locked --all-features
+}
+
+step_release() {
+  cargo test --quiet --locked --release
+  cargo test --quiet --locked --release --all-features
+}
+
+step_examples() {
+  local path
+  for path in examples/*; do
+    cargo run --quiet --locked --release --features std --example "$(basename "$path" .rs)"
+  done
+}
+
+step_asan() {
+  local host
+  host=$(rustc --print host-tuple)
+  # RUSTC_BOOTSTRAP lets a stable compiler take the flag. --target keeps it from build scripts.
+  export RUSTC_BOOTSTRAP=1 RUSTFLAGS=-Zsanitizer=address
+  # The tests ask for impossible sizes, and expect an error.
+  export ASAN_OPTIONS=allocator_may_return_null=1
+  in_package tests/planted build --target "$host"
+  tests/planted/check 'AddressSanitizer: use-after-poison' "$target_dir/$host/debug/planted"
+  cargo test --quiet --locked --target "$host" --tests
+}
+
+step_valgrind() {
+  local valgrind=(valgrind --quiet --error-exitcode=99)
+  need valgrind
+  in_package tests/planted build --features valgrind
+  tests/planted/check 'Invalid write of size 1' "${valgrind[@]}" "$target_dir/debug/planted"
+  cargo test --quiet --locked --release --all-features --test model \
+    --config "target.'cfg(all())'.runner = '${valgrind[*]}'"
+}
+
+step_fuzz() {
+  fuzz/run build --dev
+}
+
+step_msrv() {
+  local version
+  version=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+  if [ ! -e "$MEMCX_CACHE/rust-$version/.done" ] && have rustup && install_toolchain "$version"; then
+    PATH=$(rustc "+$version" --print sysroot)/bin:$PATH
+  else
+    need_conda "rust-$version" "rust=$version"
+    PATH=$MEMCX_CACHE/rust-$version/bin:$PATH
+  fi
+  [[ $(rustc --version) == "rustc $version"[.\ ]* ]] || die "$(rustc --version) is not $version"
+  export RUSTC=rustc CARGO_TARGET_DIR=$target_dir/msrv
+  rustc --version
+  cargo build --quiet --locked
+  cargo build --quiet --locked --all-features
+}
+
+# install_toolchain VERSION: fails if rustup does not have it and cannot get it.
+install_toolchain() {
+  rustup toolchain list | grep "^$1-" >/dev/null && return
+  say "installing Rust $1 with rustup"
+  rustup toolchain install --no-self-update --profile minimal "$1"
+}
+
+step_downstream() {
+  local features
+  features=$(list_features | sed 's|^|memcx/|' | paste -sd,)
+  in_package tests/downstream/all_features test --features "$features"
+  CARGO_TARGET_DIR=$target_dir tests/downstream/no_heap/check
+  CARGO_TARGET_DIR=$target_dir tests/downstream/readme
+}
+
+step_sqlite() {
+  in_package tests/sqlite test
+}
+
+step_targets() {
+  targets/check
+}
+
+step_benches() {
+  benches/check
+}
