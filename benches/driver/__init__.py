@@ -1,0 +1,1 @@
+"""Runs the measured programs, judges their figures, and writes docs/performance.md."""

@@ -1,0 +1,56 @@
+"""Create a context, allocate, delete it."""
+
+from functools import partial
+
+from .bench import Bench, program
+from .chart import chart
+from .measure import Cost, Work, costs
+from .report import number
+
+ROWS = {0: "no allocation", 100: "100 bytes", 10000: "10,000 bytes"}
+COUNTED, TIMED = 50_000, 1_000_000
+
+# Those that keep released blocks come first.
+NAMES = {
+    "memcx-recycle": "memcx on Recycle",
+    "postgres-cached": "PostgreSQL",
+    "apr": "APR pools",
+    "memcx": "memcx on Malloc",
+    "postgres": "PostgreSQL, no cache",
+    "talloc": "talloc",
+    "talloc-pool": "talloc_pool",
+    "bumpalo": "bumpalo",
+    "bump-scope": "bump-scope",
+    "floor": "bare malloc and free",
+}
+
+
+def run(bench: Bench) -> None:
+    works = {}
+    for who in NAMES:
+        for size in ROWS:
+            if not who.startswith("postgres"):
+                loop = partial(program, "micro", who, f"cycle{size}")
+            elif bench.postgres:
+                loop = partial(bench.postgres.cycle, who == "postgres-cached", size)
+            else:
+                continue
+            works[who, size] = Work(loop, COUNTED, TIMED)
+    taken, report = costs(works, bench.smoke), bench.report
+    cost = {who: [taken.get((who, size), Cost()) for size in ROWS] for who in NAMES}
+
+    head = [f"{row}: {unit}" for row in ROWS.values() for unit in ("instr.", "ns")]
+    report.table("cycle", ["", *head], (
+        [name, *(cell for c in cost[who] for cell in (number(c.instructions), number(c.ns, 1)))]
+        for who, name in NAMES.items()))
+    report.chart = chart(
+        "Instructions to create a context, allocate and delete it", list(ROWS.values()),
+        {name: [c.instructions for c in cost[who]] for who, name in NAMES.items()})
+
+    for who, peer, bars in (("memcx-recycle", "postgres-cached", (0.70, 0.50, 0.50)),
+                            ("memcx", "floor", (1.25, 1.25, 1.25)),
+                            ("memcx", "bumpalo", (1.00, 1.00, 1.00))):
+        for row, ours, theirs, bar in zip(ROWS.values(), cost[who], cost[peer], bars):
+            ratio = ours.instructions / theirs.instructions
+            report.bar(f"{NAMES[who]}, {row}", NAMES[peer], ratio, bar)
+    report.bars("cycle-bars")
