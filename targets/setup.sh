@@ -35,7 +35,7 @@ need_target() {
   toolchain_has "$1" && return
   if ! sysroot_has "$1"; then
     say "adding the target $1 with rustup"
-    rustup target add "$1" >&2 && return
+    RUST_BACKTRACE=0 rustup target add "$1" >&2 && return
     "$TARGETS/make-sysroot" "$1" || die "could not set up the target $1"
   fi
   # rustc looks for its linker under the sysroot, and the toolchain may have moved.

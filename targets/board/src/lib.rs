@@ -1,7 +1,11 @@
 //! What every image needs of its board: an entry point, a memory map, a critical section where
-//! there is one core, and a way to exit. The target picks the board.
+//! there is one core, a timer, and a way to exit. The target picks the board.
 
 #![no_std]
+
+#[cfg_attr(target_arch = "arm", path = "systick.rs")]
+#[cfg_attr(not(target_arch = "arm"), path = "clint.rs")]
+pub mod timer;
 
 #[cfg(target_arch = "arm")]
 pub use cortex_m_rt::entry;
@@ -9,7 +13,7 @@ pub use cortex_m_rt::entry;
 pub use riscv_rt::entry;
 pub use semihosting::process::exit;
 
-// Named so that their critical sections are linked.
+// Named so that their critical sections are linked even where the timer is not.
 #[cfg(target_arch = "arm")]
 use cortex_m as _;
 #[cfg(target_arch = "riscv32")]
