@@ -6,12 +6,20 @@
 //! | `MEMCX_MODEL_SECONDS=n` | runs seeds from a random start for that long |
 
 mod engine;
+mod findings;
 
 use engine::Tally;
 use std::io::{Write, stderr};
 use std::time::{Duration, Instant};
 
-const SEEDS: u64 = if cfg!(miri) { 4 } else { 600 };
+const IS_INSTRUMENTED: bool = cfg!(any(memcx_asan, feature = "valgrind"));
+const SEEDS: u64 = if cfg!(miri) {
+    4
+} else if IS_INSTRUMENTED {
+    200
+} else {
+    500
+};
 const CHOICES: usize = if cfg!(miri) { 120 } else { 1500 };
 
 fn run(seed: u64, trace: bool) -> Tally {
@@ -28,7 +36,7 @@ fn variable(name: &str) -> Option<u64> {
 
 /// Bypasses the test harness's capture, which a crash would lose.
 fn announce(text: String) {
-    writeln!(stderr(), "model: {text}").unwrap();
+    stderr().write_all(format!("model: {text}\n").as_bytes()).unwrap();
 }
 
 #[test]

@@ -29,12 +29,12 @@ fn fault_with(
     delta: usize,
 ) -> Fault {
     assert_eq!(root.check(), Ok(()));
-    let words = range.step_by(size_of::<usize>()).map(trespass::<usize>);
+    let words = range.step_by(size_of::<usize>());
     // SAFETY: each is an aligned word of a live block, all of which `Strict` has written.
-    let targets: Vec<_> = words.filter(|word| is_target(unsafe { word.read() })).collect();
+    let targets: Vec<_> = words.filter(|&at| is_target(unsafe { trespass(at).read() })).collect();
     assert!(!targets.is_empty(), "the field was not found");
     let add = |delta: usize| {
-        for word in &targets {
+        for word in targets.iter().copied().map(trespass::<usize>) {
             // SAFETY: as above. Only `check` runs before the damage is undone.
             unsafe { word.write(word.read().wrapping_add(delta)) };
         }
