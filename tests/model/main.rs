@@ -16,13 +16,24 @@ const IS_INSTRUMENTED: bool = cfg!(any(memcx_asan, feature = "valgrind"));
 const SEEDS: u64 = if cfg!(miri) {
     4
 } else if IS_INSTRUMENTED {
-    200
+    150
+} else if cfg!(debug_assertions) {
+    300
 } else {
-    500
+    3000
 };
 const CHOICES: usize = if cfg!(miri) { 120 } else { 1500 };
 
+/// Holds the seed in progress, since a crash or a hang prints none.
+const LAST_SEED: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/model-seed");
+
 fn run(seed: u64, trace: bool) -> Tally {
+    if !cfg!(miri) {
+        // Overwritten in place: truncating a file can take longer than the run.
+        let file =
+            std::fs::File::options().write(true).create(true).truncate(false).open(LAST_SEED);
+        file.unwrap().write_all(format!("{seed:<20}\n").as_bytes()).unwrap();
+    }
     let mut choices = [0; CHOICES];
     fastrand::Rng::with_seed(seed).fill(&mut choices);
     std::panic::catch_unwind(|| engine::run(&choices, trace))
@@ -47,10 +58,10 @@ fn random_operations_agree_with_the_shadow() {
     } else if let Some(seconds) = variable("MEMCX_MODEL_SECONDS") {
         let (first, end) =
             (fastrand::u64(..1 << 48), Instant::now() + Duration::from_secs(seconds));
-        announce(format!("seeds from {first}"));
+        announce(format!("seeds from {first}; the latest is in {LAST_SEED}"));
         (first..).take_while(|_| Instant::now() < end).for_each(|seed| tally.add(run(seed, false)));
     } else {
-        announce(format!("seeds 0 to {}", SEEDS - 1));
+        announce(format!("seeds 0 to {}; the latest is in {LAST_SEED}", SEEDS - 1));
         (0..SEEDS).for_each(|seed| tally.add(run(seed, false)));
         assert!(cfg!(miri) || tally.covers_everything(), "an outcome never happened: {tally:?}");
     }

@@ -1,6 +1,6 @@
 //! Turns bytes into the values that operations need. Zeros give the plainest value.
 
-use memcx::Flags;
+use memcx::{AllocFlags, Flags};
 use std::alloc::Layout;
 
 /// No source grants this much, and every request that is meant to succeed is far below it.
@@ -117,6 +117,13 @@ impl<'a> Choices<'a> {
         let mut flags = Flags::empty();
         flags.set(Flags::NO_GROW, self.one_in(6));
         flags.set(Flags::WIPE, self.one_in(8));
+        flags
+    }
+
+    pub fn alloc_flags(&mut self) -> AllocFlags {
+        let mut flags = AllocFlags::empty();
+        flags.set(AllocFlags::ZERO, self.one_in(8));
+        flags.set(AllocFlags::NO_GROW, self.one_in(6));
         flags
     }
 

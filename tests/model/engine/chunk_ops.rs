@@ -27,16 +27,14 @@ impl Engine<'_> {
     }
 
     pub fn alloc_one(&mut self, id: Id) {
-        let (layout, mut flags) = (self.layout_for(id), AllocFlags::empty());
-        flags.set(AllocFlags::ZERO, self.choices.one_in(8));
-        flags.set(AllocFlags::NO_GROW, self.choices.one_in(8));
+        let (layout, flags) = (self.layout_for(id), self.choices.alloc_flags());
         self.alloc(id, layout, flags);
     }
 
     pub fn alloc_many(&mut self, id: Id) {
-        let layout = self.layout_for(id);
+        let (layout, flags) = (self.layout_for(id), self.choices.alloc_flags());
         let most = if layout.size().max(layout.align()) > 2048 { 4 } else { MAX_BURST };
-        (0..self.choices.below(most)).for_each(|_| self.alloc(id, layout, AllocFlags::empty()));
+        (0..self.choices.below(most)).for_each(|_| self.alloc(id, layout, flags));
     }
 
     fn alloc(&mut self, id: Id, layout: Layout, flags: AllocFlags) {

@@ -17,6 +17,13 @@ use shadow::{Id, Shadow};
 use sources::Supply;
 use std::collections::BTreeMap;
 
+// Where each operation on chunks starts, among the 128 values that choose one.
+const ALLOC: usize = 0;
+const ALLOC_MANY: usize = 36;
+const FREE: usize = 41;
+const FREE_MANY: usize = 66;
+const REALLOC: usize = 70;
+
 /// How often each outcome happened.
 #[derive(Debug, Default)]
 pub struct Tally(BTreeMap<&'static str, u64>);
@@ -48,6 +55,9 @@ struct Engine<'a> {
     focus: Id,
     /// Whether this run makes sources fail.
     injects: bool,
+    /// Whether this run stays long in each context, and gives it small blocks. Few chunks then
+    /// fill, drain and reuse many blocks.
+    churns: bool,
     trace: bool,
     steps: usize,
     tally: Tally,
@@ -57,6 +67,7 @@ pub fn run(bytes: &[u8], trace: bool) -> Tally {
     let mut choices = Choices::new(bytes);
     let mut engine = Engine {
         injects: choices.one_in(2),
+        churns: choices.one_in(2),
         choices,
         shadow: Shadow::default(),
         supply: Supply::default(),
@@ -87,17 +98,23 @@ impl Engine<'_> {
             self.focus = self.any_context();
         }
         let id = self.focus;
-        match self.choices.below(128) {
-            0..36 => self.alloc_one(id),
-            36..41 => self.alloc_many(id),
-            41..66 => self.free_one(id),
-            66..70 => self.free_many(id),
-            70..94 => self.realloc(id),
+        let operation = match self.churns && !self.choices.one_in(4) {
+            true => self
+                .choices
+                .pick(&[ALLOC, ALLOC, ALLOC, ALLOC_MANY, FREE, FREE, FREE_MANY, REALLOC]),
+            false => self.choices.below(128),
+        };
+        match operation {
+            ALLOC..ALLOC_MANY => self.alloc_one(id),
+            ALLOC_MANY..FREE => self.alloc_many(id),
+            FREE..FREE_MANY => self.free_one(id),
+            FREE_MANY..REALLOC => self.free_many(id),
+            REALLOC..94 => self.realloc(id),
             94..102 => self.focus = self.any_context(),
             102..111 => self.create(Some(id)),
             111 => self.create(None),
-            112..114 => self.reset(id),
-            114..116 => self.delete(id),
+            112..115 => self.reset(id),
+            115 => self.delete(id),
             116 => self.leak(id),
             117..122 => self.move_to(id),
             122..125 => self.set_flags(id),

@@ -38,7 +38,11 @@ impl Engine<'_> {
             return self.delete(victim);
         }
         // A context, and its source if it has its own, are named after the step that made them.
-        let (id, plan) = (self.steps, self.choices.plan());
+        let (id, mut plan) = (self.steps, self.choices.plan());
+        if self.churns {
+            plan.keeper = Some(300 + self.choices.below(1024));
+            plan.blocks = Some((self.choices.below(768), self.choices.below(2048)));
+        }
         let (place, source) = self.place(parent, id);
         let name = match place {
             Place::Root(_) => "root",
