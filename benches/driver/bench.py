@@ -11,7 +11,7 @@ from .postgres import Postgres
 from .report import Report
 
 # A replay counts two passes after one of warm-up.
-COUNTED_PASSES, TIMED_PASSES = 3, 200
+COUNTED_PASSES, TIMED_PASSES = 3, 40
 
 
 @dataclass(frozen=True)

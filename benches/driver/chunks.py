@@ -20,7 +20,7 @@ def _cells(cost: Cost) -> list[str]:
 
 
 def run(bench: Bench) -> None:
-    works = {(case, who): Work(partial(program, "micro", who, case), 200, 10_000, ops=1000)
+    works = {(case, who): Work(partial(program, "micro", who, case), 200, 2000, ops=1000)
              for case, (_, kinds, peers) in CASES.items()
              for who in [*kinds, *(f"{kind}-any" for kind in kinds), *peers]}
     cost, report, rows = costs(works, bench.smoke), bench.report, []

@@ -8,7 +8,7 @@ from .measure import Cost, Work, costs
 from .report import number
 
 ROWS = {0: "no allocation", 100: "100 bytes", 10000: "10,000 bytes"}
-COUNTED, TIMED = 50_000, 1_000_000
+COUNTED, TIMED = 50_000, 200_000
 
 # Those that keep released blocks come first.
 NAMES = {

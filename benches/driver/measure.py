@@ -12,6 +12,9 @@ from typing import TypeVar
 Key = TypeVar("Key", bound=Hashable)
 Figures = dict[str, float]
 
+# Many short timed runs are likelier than a few long ones to meet a quiet moment.
+ROUNDS = 20
+
 # Stands for a figure that this run did not take, and carries through arithmetic.
 ABSENT = math.nan
 
@@ -83,7 +86,7 @@ def costs(works: Mapping[Key, Work], smoke: bool) -> dict[Key, Cost]:
     counts = all_sections({key: work.program(work.counted) for key, work in works.items()})
     # The rounds interleave the works, since a machine's speed drifts.
     rounds = [{key: figures(work.program(work.timed)) for key, work in works.items()}
-              for _ in range(5)]
+              for _ in range(ROUNDS)]
     result = {}
     for key, work in works.items():
         ns = min(taken[key]["ns"] for taken in rounds)
