@@ -1,0 +1,31 @@
+//! The crate's behaviour through its public API, with a module for each topic.
+//!
+//! It is one binary, so that it is compiled and linked once. Most tests take each kind in turn,
+//! and a failed test's output ends with the kind that it had reached.
+
+mod allocator_api;
+mod big_trees;
+mod boxed;
+mod callbacks;
+mod creation;
+mod failure;
+mod formatting;
+mod kinds;
+mod large_chunks;
+mod layouts;
+mod limits;
+mod moving;
+mod no_grow;
+mod owned;
+mod palloc;
+mod placement;
+mod report;
+mod sources;
+mod stats;
+mod steady_state;
+mod string;
+mod support;
+mod traces;
+mod values;
+mod vec;
+mod wipe;

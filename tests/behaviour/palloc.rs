@@ -1,0 +1,102 @@
+//! Chunks that know their size and their context.
+
+use crate::support::*;
+use memcx::{AllocError, AllocFlags, Context, palloc};
+use std::{ptr::NonNull, slice};
+
+/// Invariant: `ptr` is live in `cx`, and holds `bytes`.
+struct Held<'cx> {
+    ptr: NonNull<u8>,
+    cx: &'cx Context,
+    bytes: Vec<u8>,
+}
+
+impl<'cx> Held<'cx> {
+    fn new(cx: &'cx Context, size: usize) -> Self {
+        let ptr = palloc::alloc_with(cx, size, AllocFlags::ZERO).unwrap();
+        Self { ptr, cx, bytes: vec![0; size] }
+    }
+
+    fn verify(&self) {
+        assert_eq!(self.ptr.addr().get() % palloc::ALIGN, 0);
+        // SAFETY: the invariant.
+        unsafe {
+            assert!(std::ptr::eq(palloc::context(self.ptr), self.cx));
+            assert_eq!(
+                slice::from_raw_parts(self.ptr.as_ptr(), palloc::size(self.ptr)),
+                self.bytes
+            );
+        }
+    }
+
+    fn resize(&mut self, size: usize, filler: u8) -> Result<(), AllocError> {
+        let kept = size.min(self.bytes.len());
+        // SAFETY: the invariant, which this restores.
+        unsafe {
+            self.ptr = palloc::realloc(self.ptr, size)?;
+            self.ptr.add(kept).write_bytes(filler, size - kept);
+        }
+        self.bytes.resize(size, filler);
+        Ok(())
+    }
+
+    fn free(self) {
+        self.verify();
+        // SAFETY: the invariant.
+        unsafe { palloc::free(self.ptr) }
+    }
+}
+
+#[test]
+fn the_pointer_alone_gives_the_size_and_the_context() {
+    let (_source, root) = Plan::new(Kind::AllocSet).start();
+    let contexts: Vec<_> = kinds().map(|plan| plan.sized(KIB).child(&root)).collect();
+    let (mut live, mut rng) = (Vec::new(), fastrand::Rng::with_seed(24));
+    for _ in 0..many(5000) {
+        let size = [0, 40, 300, 3000].map(|most| rng.usize(..=most))[rng.usize(..4)];
+        if live.len() < 30 {
+            live.push(Held::new(&contexts[rng.usize(..4)], size));
+        } else if rng.bool() {
+            live[rng.usize(..30)].resize(size, rng.u8(1..)).unwrap();
+        } else {
+            live.swap_remove(rng.usize(..30)).free();
+        }
+    }
+    live.into_iter().for_each(Held::free);
+    assert_eq!(root.check(), Ok(()));
+}
+
+#[test]
+fn the_header_is_at_most_two_words_and_size_zero_has_its_own_pointer() {
+    let (_source, root) = Plan::new(Kind::Bump).start();
+    let [first, second] = [(); 2].map(|()| palloc::alloc(&root, 0).unwrap().addr().get());
+    assert!((1..=2 * size_of::<usize>() + padding()).contains(&first.abs_diff(second)));
+}
+
+#[test]
+fn a_failure_leaves_the_chunk_live_and_free_gives_its_block_back() {
+    for plan in kinds() {
+        let (_source, root) = plan.sized(KIB).limit(16 * KIB).start();
+        let mut held = Held::new(&root, 8 * KIB);
+        for size in [usize::MAX, usize::MAX - 15, isize::MAX as usize - 15] {
+            assert_eq!(palloc::alloc(&root, size), Err(AllocError::TooLarge));
+            assert_eq!(held.resize(size, 0), Err(AllocError::TooLarge));
+        }
+        assert_eq!(held.resize(16 * KIB, 0), Err(AllocError::LimitExceeded));
+        held.free();
+        assert_eq!(root.stats().held, KIB);
+    }
+}
+
+#[test]
+fn a_chunk_still_finds_its_context_after_a_move() {
+    for plan in kinds() {
+        let (_source, root) = plan.start();
+        let old = plan.child(&root);
+        let child = plan.child(&old);
+        let ptr = Held::new(&child, 10).ptr;
+        let child = child.move_to(&root).unwrap();
+        drop(old);
+        Held { ptr, cx: &child, bytes: vec![0; 10] }.free();
+    }
+}

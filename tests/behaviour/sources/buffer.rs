@@ -1,0 +1,29 @@
+//! `Buffer`.
+
+use super::Block;
+use crate::support::*;
+use memcx::{AllocError, source::Buffer};
+
+#[test]
+fn it_grants_all_its_aligned_memory_to_one_holder_at_a_time() {
+    let mut memory = memory(2 * KIB);
+    let buffer = Buffer::new(&mut aligned(&mut memory, 64, KIB)[1..]);
+    for align in [1, 8, 64] {
+        let block = Block::new(&buffer, 10, align).unwrap();
+        assert_eq!(block.layout.size(), KIB - align);
+        assert_eq!(Block::new(&buffer, 1, 1).err(), Some(AllocError::OutOfMemory));
+    }
+    assert!(Block::new(&buffer, KIB - 7, 8).is_err() && Block::new(&buffer, KIB - 8, 8).is_ok());
+}
+
+#[test]
+fn a_default_context_fits_a_buffer_of_any_length_and_place() {
+    for plan in kinds() {
+        for (offset, len) in (0..9).flat_map(|offset| [(offset, 1000), (offset, 100_003)]) {
+            let mut memory = memory(offset + len);
+            let root = plan.try_root(Buffer::new(&mut memory[offset..])).unwrap();
+            assert!(root.stats().held > len - 8);
+            Chunk::new(&root, len - 700, 8);
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! `Quota`.
+
+use super::{Block, churn};
+use crate::support::*;
+use memcx::{AllocError, source::Quota, testing::Failure};
+
+#[test]
+fn it_counts_what_is_granted_and_never_passes_its_budget() {
+    for granule in [1, 1000] {
+        let source = Spy::new();
+        source.record().granule = Some(granule);
+        let quota = Quota::new(&source, 10_500);
+        let mut peak = 0;
+        churn(&quota, 3000, |out| {
+            peak = out.max(peak);
+            assert_eq!((quota.used(), source.held(), quota.peak()), (out, out, peak));
+        });
+        assert!((9000..=10_500).contains(&peak) && quota.used() == 0);
+    }
+}
+
+#[test]
+fn its_refusal_differs_from_the_sources() {
+    let source = Spy::new();
+    let quota = Quota::new(&source, KIB);
+    assert!(Block::new(&quota, KIB, 8).is_ok());
+    assert_eq!(Block::new(&quota, KIB + 1, 8).err(), Some(AllocError::LimitExceeded));
+    source.fail(Failure::Once(0));
+    assert_eq!(Block::new(&quota, KIB, 8).err(), Some(AllocError::OutOfMemory));
+    assert_eq!((quota.used(), source.traffic()), (0, (2, 1)));
+}
+
+#[test]
+fn roots_share_the_budget() {
+    for plan in kinds() {
+        let quota = Quota::new(Spy::new(), 32 * KIB);
+        let (mut greedy, modest) = (plan.root(&quota), plan.root(&quota));
+        assert_eq!(fill(&greedy, SLOT).1, AllocError::LimitExceeded);
+        assert_eq!(quota.used(), greedy.stats().held + modest.stats().held);
+        assert!(quota.used() > 31 * KIB);
+        assert_eq!(modest.alloc_layout(layout(8 * KIB, 8)), Err(AllocError::LimitExceeded));
+        greedy.reset();
+        Chunk::new(&modest, 8 * KIB, 8);
+    }
+}
+
+#[test]
+fn a_default_keeper_fits_a_small_budget() {
+    for plan in kinds() {
+        assert!(plan.root(&Quota::new(Spy::new(), 1500)).stats().held <= 1500);
+    }
+}

@@ -1,0 +1,83 @@
+//! A context's figures.
+
+use crate::support::*;
+use memcx::{Flags, testing::Failure};
+
+#[test]
+fn blocks_held_and_peak_follow_the_source() {
+    for plan in kinds() {
+        let (source, mut root) = plan.sized(KIB).limit(1 << 20).start();
+        let mut rng = fastrand::Rng::with_seed(2);
+        for _ in 0..3 {
+            let mut live = Vec::new();
+            for _ in 0..many(300) {
+                if rng.bool() && !live.is_empty() {
+                    Chunk::free(live.swap_remove(rng.usize(..live.len())));
+                } else {
+                    live.push(Chunk::new(&root, [SLOT, SLOT, 200, 3000][rng.usize(..4)], 8));
+                }
+                let (stats, counts) = (root.stats(), source.counts());
+                let expected = (counts.held, counts.peak);
+                assert_eq!((stats.blocks, (stats.held, stats.peak)), (counts.blocks, expected));
+                assert_eq!(stats.limit.map(|limit| (limit.held, limit.peak)), Some(expected));
+                assert!(stats.free + live.len() * SLOT < stats.held, "{stats:?}");
+            }
+            drop(live);
+            root.reset();
+            assert_eq!((root.stats().held, root.stats().peak), (KIB, source.counts().peak));
+        }
+    }
+}
+
+#[test]
+fn free_falls_with_each_chunk_and_comes_back() {
+    for plan in kinds() {
+        let (_source, root) = plan.keeper(4 * KIB).start();
+        let fresh = root.stats().free;
+        let live = chunks(&root, 10, SLOT);
+        assert!((10 * SLOT..=10 * cost(SLOT)).contains(&(fresh - root.stats().free)));
+        live.into_iter().rev().for_each(Chunk::free);
+        assert_eq!(root.stats().free, fresh);
+    }
+}
+
+#[test]
+fn only_the_limits_figures_cover_descendants() {
+    for plan in kinds().map(|plan| plan.keeper(KIB)) {
+        let (source, root) = plan.limit(64 * KIB).start();
+        let child = plan.child(&root);
+        Chunk::new(&child, 20 * KIB, 8);
+        assert_eq!(child.stats().limit, None);
+        drop(child);
+        let (stats, limit) = (root.stats(), root.stats().limit.unwrap());
+        assert_eq!((stats.blocks, stats.held, stats.peak), (1, KIB, KIB));
+        assert_eq!((limit.max, limit.held, limit.peak), (64 * KIB, KIB, source.counts().peak));
+    }
+}
+
+#[test]
+fn each_failed_request_counts_once_whatever_its_cause() {
+    for plan in kinds() {
+        let (source, mut root) = plan.keeper(0).blocks(8 * KIB, 8 * KIB).limit(16 * KIB).start();
+        source.fail(Failure::From(0));
+        assert!(root.alloc([0_u8; SLOT]).is_err());
+        assert!(plan.try_child(&root).is_err());
+        assert!(root.alloc_layout(layout(1 << 20, 8)).is_err());
+        assert!(root.alloc_layout(layout(isize::MAX as usize, 1)).is_err());
+        assert!(Plan::new(Kind::Slab).slot(isize::MAX as usize, 1).try_child(&root).is_err());
+        root.set_flags(Flags::NO_GROW);
+        assert!(root.alloc([0_u8; SLOT]).is_err());
+        root.reset();
+        assert_eq!((root.stats().refusals, root.stats().limit.unwrap().refusals), (6, 1));
+    }
+}
+
+#[test]
+fn a_retry_that_succeeds_is_no_refusal() {
+    for plan in kinds() {
+        let (source, root) = plan.keeper(0).blocks(8 * KIB, 8 * KIB).start();
+        source.fail(Failure::Once(0));
+        Chunk::new(&root, SLOT, 8);
+        assert_eq!((source.traffic(), root.stats().refusals), ((2, 0), 0));
+    }
+}

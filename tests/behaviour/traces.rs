@@ -1,0 +1,141 @@
+//! Replays of a real PostgreSQL backend. `tests/traces/README.md` gives the format.
+
+use crate::support::*;
+use memcx::source::{Arena, Malloc, Pages, Quota};
+use memcx::{AnyKind, BlockSource, Child, Context};
+use std::{fs::File, io, ptr::NonNull};
+
+/// A trace's contexts and chunks, by id. It decides their lifetimes, which no type can express.
+#[derive(Default)]
+struct Backend {
+    chunks: Vec<Option<Chunk<'static>>>,
+    /// Each context, with the ids that its chunks have had since its last reset.
+    contexts: Vec<Option<(Child<'static, AnyKind>, Vec<usize>)>>,
+    /// The context of each chunk.
+    owners: Vec<usize>,
+}
+
+enum Step {
+    Create { cx: usize, parent: usize, plan: Box<Plan> },
+    Alloc { cx: usize, id: usize, size: usize },
+    Free { id: usize },
+    Resize { id: usize, size: usize },
+    Reset { cx: usize },
+    Delete { cx: usize },
+}
+
+fn parse(line: &str) -> Option<Step> {
+    let fields: Vec<_> = line.split(' ').collect();
+    let number = |index: usize| fields[index].parse::<usize>().unwrap();
+    Some(match fields[0] {
+        "c" => {
+            let kind = match fields[3] {
+                "set" => Kind::AllocSet,
+                "slab" => Kind::Slab,
+                "gen" => Kind::Generation,
+                "bump" => Kind::Bump,
+                _ => panic!("unknown kind in {line}"),
+            };
+            let plan = Plan::new(kind).keeper(number(4)).blocks(number(5), number(6));
+            Step::Create { cx: number(1), parent: number(2), plan: plan.slot(number(7), 8).into() }
+        }
+        "a" => Step::Alloc { cx: number(1), id: number(2), size: number(3) },
+        "f" => Step::Free { id: number(1) },
+        "r" => Step::Resize { id: number(1), size: number(2) },
+        "x" => Step::Reset { cx: number(1) },
+        "d" => Step::Delete { cx: number(1) },
+        "m" | "#" => return None,
+        _ => panic!("unknown operation in {line}"),
+    })
+}
+
+fn slot<T: Default>(table: &mut Vec<T>, id: usize) -> &mut T {
+    table.resize_with(table.len().max(id + 1), T::default);
+    &mut table[id]
+}
+
+/// # Safety
+/// What borrows from the result is dropped before the context is reset or deleted.
+unsafe fn unbounded(cx: &Context) -> &'static Context {
+    // SAFETY: the caller's promise.
+    unsafe { NonNull::from(cx).as_ref() }
+}
+
+impl Backend {
+    fn step(&mut self, root: &Context, step: &Step) {
+        match *step {
+            Step::Create { cx, parent, ref plan } => {
+                let parent =
+                    if parent == 0 { root } else { &self.contexts[parent].as_ref().unwrap().0 };
+                // SAFETY: a trace deletes all its contexts, each before its parent goes.
+                let child = plan.child(unsafe { unbounded(parent) });
+                assert!(slot(&mut self.contexts, cx).replace((child, Vec::new())).is_none());
+            }
+            Step::Alloc { cx, id, size } => {
+                let (context, ids) = self.contexts[cx].as_mut().unwrap();
+                ids.push(id);
+                // SAFETY: `vacate` drops the chunk before a reset or delete.
+                let chunk = Chunk::new(unsafe { unbounded(context) }, size, 8);
+                assert!(slot(&mut self.chunks, id).replace(chunk).is_none());
+                *slot(&mut self.owners, id) = cx;
+            }
+            Step::Free { id } => self.chunks[id].take().unwrap().free(),
+            Step::Resize { id, size } => self.chunks[id].as_mut().unwrap().resize(size, 8).unwrap(),
+            Step::Reset { cx } => self.vacate(cx).reset(),
+            Step::Delete { cx } => {
+                assert_eq!(self.vacate(cx).check(), Ok(()));
+                self.contexts[cx] = None;
+            }
+        }
+    }
+
+    /// Verifies the chunks that are left in a context, and forgets them.
+    fn vacate(&mut self, cx: usize) -> &mut Child<'static, AnyKind> {
+        let (context, ids) = self.contexts[cx].as_mut().unwrap();
+        ids.drain(..).filter(|&id| self.owners[id] == cx).for_each(|id| self.chunks[id] = None);
+        context
+    }
+}
+
+fn replay(steps: &[Step], source: &dyn BlockSource) {
+    let root = Plan::new(Kind::AllocSet).root(source);
+    // After a failure, dropping the contexts in the order of their ids would not be sound.
+    let mut backend = std::mem::ManuallyDrop::new(Backend::default());
+    steps.iter().for_each(|step| backend.step(&root, step));
+    assert!(backend.contexts.iter().all(Option::is_none));
+    assert!(backend.chunks.iter().all(Option::is_none));
+    drop(std::mem::ManuallyDrop::into_inner(backend));
+}
+
+fn replay_on_each_source(name: &str) {
+    let path = format!("{}/tests/traces/{name}.trace.gz", env!("CARGO_MANIFEST_DIR"));
+    let text = io::read_to_string(flate2::read::GzDecoder::new(File::open(path).unwrap())).unwrap();
+    let steps: Vec<_> = text.lines().filter_map(parse).collect();
+    assert!(steps.len() > 50_000);
+
+    // The quota only counts.
+    let malloc = Quota::new(Malloc, usize::MAX);
+    replay(&steps, &malloc);
+    assert_eq!(malloc.used(), 0);
+
+    let mut memory = memory(2 * malloc.peak() + (1 << 20));
+    let arena: Arena = Arena::new(&mut memory);
+    replay(&steps, &arena);
+    assert_all_free(arena.usage());
+
+    let pages: Pages = Pages::new(&mut memory, 4 * KIB).unwrap();
+    replay(&steps, &pages);
+    assert_all_free(pages.usage());
+}
+
+macro_rules! traces {
+    ($($name:ident)*) => {$(
+        #[test]
+        #[cfg_attr(miri, ignore = "reads a file, and calls libc")]
+        fn $name() {
+            replay_on_each_source(stringify!($name));
+        }
+    )*};
+}
+
+traces!(select tpcb analytic decoding);

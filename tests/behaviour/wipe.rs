@@ -1,0 +1,126 @@
+//! `WIPE`, judged by the source's memory.
+
+use crate::support::*;
+use memcx::{Context, Flags, source::Buffer};
+
+/// From now on the source counts the blocks that come back with a byte other than zero.
+fn watch(source: &Spy) {
+    source.record().unwiped = Some(0);
+    source.record().can_resize = true;
+    // An odd size, so that a block ends inside a word.
+    source.record().granule = Some(13);
+}
+
+/// Sends blocks back in every way that a live context can, and leaves others behind.
+fn handle_secrets(cx: &Context) {
+    chunks(cx, 300, SLOT).into_iter().for_each(Chunk::free);
+    Chunk::new(cx, 20 * KIB, 64).free();
+    let mut key = Chunk::new(cx, 10 * KIB + 1, 8);
+    for size in [40 * KIB, 39 * KIB, 5 * KIB] {
+        key.resize(size, 8).unwrap();
+    }
+    chunks(cx, 100, SLOT);
+}
+
+#[test]
+fn every_block_goes_back_zeroed_and_resize_is_never_used() {
+    for plan in kinds() {
+        let source = Spy::new();
+        watch(&source);
+        let mut root = plan.sized(KIB).flags(Flags::WIPE).root(&source);
+        handle_secrets(&root);
+        root.reset();
+        handle_secrets(&root);
+        drop(root);
+        assert!(source.counts().releases > 10);
+        let record = source.record();
+        assert_eq!((record.unwiped, record.resizes), (Some(0), 0));
+    }
+}
+
+#[test]
+fn without_the_flag_nothing_is_zeroed() {
+    for plan in kinds() {
+        let (source, root) = plan.sized(KIB).start();
+        watch(&source);
+        handle_secrets(&root);
+        drop(root);
+        let releases = source.traffic().1;
+        assert_eq!(source.record().unwiped, Some(releases));
+    }
+}
+
+#[test]
+fn descendants_inherit_the_flag_and_cannot_clear_it() {
+    for plan in kinds().map(|plan| plan.sized(KIB)) {
+        let (source, root) = plan.flags(Flags::WIPE).start();
+        watch(&source);
+        let child = plan.child(&root);
+        let remote = plan.child_in(&child, source.clone()).unwrap().leak();
+        for cx in [&child, remote, plan.child(remote).leak()] {
+            cx.set_flags(Flags::empty());
+            assert_eq!(cx.flags(), Flags::WIPE);
+            handle_secrets(cx);
+        }
+        drop(plan.child(&root));
+        drop(child);
+        assert_eq!(source.record().unwiped, Some(0));
+    }
+}
+
+#[test]
+fn the_flag_spreads_to_a_subtree_that_is_already_there_or_moves_in() {
+    for plan in kinds().map(|plan| plan.sized(KIB)) {
+        let (source, root) = plan.start();
+        let vault = plan.child(&root);
+        let (resident, newcomer) = (plan.child(&vault), plan.child(&root));
+        for child in [&resident, &newcomer] {
+            chunks(plan.child(child).leak(), 100, SLOT);
+        }
+        watch(&source);
+        vault.set_flags(Flags::WIPE);
+        drop((resident, newcomer.move_to(&vault).unwrap()));
+        assert_eq!((source.record().unwiped, root.flags()), (Some(0), Flags::empty()));
+        vault.set_flags(Flags::empty());
+        assert_eq!(vault.flags(), Flags::empty());
+    }
+}
+
+#[test]
+fn a_child_that_moves_out_still_wipes() {
+    for plan in kinds() {
+        let (source, root) = plan.start();
+        let vault = plan.flags(Flags::WIPE).child(&root);
+        let child = plan.child(&vault).move_to(&root).unwrap();
+        watch(&source);
+        handle_secrets(&child);
+        drop(child);
+        assert_eq!(source.record().unwiped, Some(0));
+    }
+}
+
+#[test]
+fn a_reset_zeroes_all_that_the_keeper_held() {
+    for plan in kinds() {
+        let mut memory = memory(4 * KIB);
+        let mut root = plan.flags(Flags::WIPE).try_root(Buffer::new(&mut memory)).unwrap();
+        // Freeing moves the cursor back, and a Slab cuts an odd one from the far end.
+        let mut live = vec![Chunk::new(&root, 500, 8)];
+        live.extend(fill(&root, SLOT).0);
+        let first = live.iter().map(Chunk::addr).min().unwrap();
+        live.into_iter().rev().take(5).for_each(Chunk::free);
+        root.reset();
+        // Deleting it would wipe the keeper again.
+        std::mem::forget(root);
+        let used = &memory[first - memory.as_ptr().addr()..];
+        #[cfg(memcx_asan)]
+        {
+            unsafe extern "C" {
+                safe fn __asan_unpoison_memory_region(start: usize, len: usize);
+            }
+            __asan_unpoison_memory_region(first, used.len());
+        }
+        // SAFETY: the reset wrote these bytes, or the test is about to fail.
+        assert!(used.iter().all(|byte| unsafe { byte.assume_init() } == 0));
+    }
+}
