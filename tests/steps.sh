@@ -42,11 +42,11 @@ step_scripts() {
 step_clippy() {
   local deny=(-- -D warnings -D clippy::undocumented_unsafe_blocks) manifest manifests
   need_component clippy
-  need c++ g++
   cargo clippy --quiet --locked "${deny[@]}"
   cargo clippy --quiet --locked --all-targets "${deny[@]}"
   cargo clippy --quiet --locked --all-targets --all-features "${deny[@]}" --cfg memcx_asan
-  manifests=$(git ls-files '*/Cargo.toml' ':!targets' ':!benches')
+  manifests=$(git ls-files '*/Cargo.toml' ':!targets' ':!benches' ':!fuzz')
+  in_package fuzz clippy --no-default-features "${deny[@]}"
   for manifest in $manifests; do
     in_package "$(dirname "$manifest")" clippy --all-targets "${deny[@]}"
   done
