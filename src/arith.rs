@@ -43,13 +43,19 @@ pub const fn padding(addr: usize, align: usize) -> usize {
     addr.wrapping_neg() & (align - 1)
 }
 
-/// The offset of the last byte of a chunk of `size` bytes, once rounded up to `GRAIN`.
+/// The offset of the last byte of a chunk of `size` bytes.
 ///
 /// Size zero gives `usize::MAX`, so that one comparison sends both empty and large requests to
 /// the slow path.
 #[inline(always)]
 pub const fn last_byte(size: usize) -> usize {
-    size.wrapping_sub(1) | (GRAIN - 1)
+    size.wrapping_sub(1)
+}
+
+/// The size, rounded up to `GRAIN`, of the chunk with this `last_byte`.
+#[inline(always)]
+pub const fn size_from(last: usize) -> usize {
+    round_down(last, GRAIN).wrapping_add(GRAIN)
 }
 
 /// Whether `addr` is past `end`, for two addresses less than half the address space apart.
@@ -65,12 +71,22 @@ pub const fn is_within(addr: usize, base: usize, len: usize) -> bool {
     addr.wrapping_sub(base) < len
 }
 
-/// The size of the next block: `first`, doubled while it is at most a quarter of `held`, up to
-/// `max`. Doubling with each block would raise the peak; odd sizes would defeat `Recycle`.
+/// `size`, or if that is more than `room`, the largest power of two that is not. A source that
+/// rounds requests up is then unlikely to overshoot the room.
+#[inline]
+pub const fn fit(size: usize, room: usize) -> usize {
+    if size <= room { size } else { room & !(usize::MAX >> 1 >> (room | 1).leading_zeros()) }
+}
+
+/// The size of the next block: `first`, doubled as what is `held` grows, up to `max`. Other sizes
+/// would defeat `Recycle`.
+///
+/// A small block stays within a quarter of what is held. From 8 KiB on, a block's cost is spread
+/// over many chunks and its unused end matters more, so it stays within a 32nd.
 #[inline]
 pub const fn next_block(held: usize, first: usize, max: usize) -> usize {
     let mut size = if first == 0 { 1 } else { first };
-    while size <= held / 8 {
+    while size <= held >> if size < 8192 { 3 } else { 6 } {
         size *= 2;
     }
     if size < max { size } else { max }
@@ -88,14 +104,11 @@ impl MediumClass {
     const FIRST_SHIFT: usize = SMALL_MAX.ilog2() as usize - 2;
 
     /// The class of a chunk whose `last_byte` is in `SMALL_MAX..MEDIUM_MAX`.
-    #[inline(always)]
+    #[inline]
     pub const fn of(last: usize) -> Self {
         let shift = Self::FIRST_SHIFT + doublings(last);
-        let quarters = last >> shift;
-        Self {
-            index: (shift - Self::FIRST_SHIFT) * 4 + quarters - 4,
-            size: (quarters + 1) << shift,
-        }
+        let quarters = last >> shift & 3;
+        Self { index: (shift - Self::FIRST_SHIFT) * 4 + quarters, size: (quarters + 5) << shift }
     }
 
     #[inline(always)]
@@ -129,7 +142,8 @@ mod tests {
         assert_eq!([0, 1, 8, 9].map(|n| round_up(n, 8)), [0, 8, 8, 16]);
         assert_eq!([0, 7, 8, 15].map(|n| round_down(n, 8)), [0, 0, 8, 8]);
         assert_eq!([0, 1, 63, usize::MAX].map(|n| padding(n, 64)), [0, 63, 1, 1]);
-        assert_eq!([0, 1, 8, 9].map(last_byte), [usize::MAX, 7, 7, 15]);
+        assert_eq!([0, 1, 8, 9].map(last_byte), [usize::MAX, 0, 7, 8]);
+        assert_eq!([0, 1, 8, 9].map(last_byte).map(size_from), [0, 8, 8, 16]);
         assert_eq!(round_up(isize::MAX as usize, 8), isize::MAX as usize + 1);
     }
 
@@ -155,9 +169,19 @@ mod tests {
     }
 
     #[test]
+    fn a_size_shrinks_to_a_power_of_two() {
+        assert_eq!(
+            [0, 1, 1000, 1024, 2999, 3000].map(|room| fit(3000, room)),
+            [0, 1, 512, 1024, 2048, 3000]
+        );
+    }
+
+    #[test]
     fn blocks_grow_with_what_is_held() {
         let sizes = [0, 8191, 8192, 16384, usize::MAX].map(|held| next_block(held, 1024, 5000));
         assert_eq!(sizes, [1024, 1024, 2048, 4096, 5000]);
+        let sizes = [(512 << 10) - 1, 512 << 10].map(|held| next_block(held, 1024, usize::MAX));
+        assert_eq!(sizes, [8192, 16384]);
         assert_eq!(next_block(usize::MAX, usize::MAX, usize::MAX), usize::MAX);
     }
 }

@@ -32,6 +32,7 @@ const RECORD: usize = size_of::<Record>();
 const ABANDONED: usize = 1;
 
 const _: () = assert!(align_of::<Record>() == GRAIN && ABANDONED < GRAIN / 2);
+const _: () = assert!(bit::NO_GROW == true as u32);
 
 /// A block on a context's list.
 ///
@@ -113,47 +114,24 @@ impl Block {
     }
 }
 
-/// Acquires between `need` and `want` bytes, as many as the source and the limits allow, and
-/// charges them to the limits.
+/// Acquires a block, and charges it to the limits. Unless this is the `last_try`, no limit counts
+/// a refusal.
+#[inline]
 pub fn obtain(
     source: Source,
     limit: Option<&Limit>,
-    mut want: usize,
-    need: usize,
+    size: usize,
     align: usize,
+    last_try: bool,
 ) -> Result<NonNull<[u8]>> {
-    let most = (isize::MAX as usize + 1) - align;
-    if need > most {
+    if size > (isize::MAX as usize + 1) - align {
         return Err(AllocError::TooLarge);
     }
-    loop {
-        want = want.min(most).min(Limit::room(limit)).max(need);
-        if let Some(refuser) = Limit::refuser(limit, want) {
-            return Err(refuser.refuse());
-        }
-        // SAFETY: `align` is a layout's, and `want` is at most `most`.
-        let result = source.acquire(unsafe { Layout::from_size_align_unchecked(want, align) });
-        match result {
-            Ok(block) => {
-                let Some(refuser) = Limit::refuser(limit, block.len()) else {
-                    Limit::charge(limit, block.len());
-                    return Ok(block);
-                };
-                // SAFETY: the block was just granted, with this size and alignment.
-                unsafe {
-                    source.release(
-                        block.cast(),
-                        Layout::from_size_align_unchecked(block.len(), align),
-                    )
-                };
-                if want == need {
-                    return Err(refuser.refuse());
-                }
-            }
-            Err(error) if want == need => return Err(error),
-            Err(_) => {}
-        }
-        want /= 2;
+    // SAFETY: `align` is a layout's, and `size` was just tested.
+    let layout = unsafe { Layout::from_size_align_unchecked(size, align) };
+    match limit {
+        None => source.acquire(layout),
+        Some(limit) => limit.acquire(source, layout, last_try).unpack(),
     }
 }
 
@@ -162,48 +140,55 @@ impl Header {
         iter::successors(self.blocks.first().map(|node| Block(node.cast())), |block| block.next())
     }
 
-    /// Whether the flags and the limits allow `grow`.
-    #[inline]
-    pub fn may_grow(&self, payload: usize, no_grow: bool) -> bool {
-        !no_grow && !self.has(bit::NO_GROW) && Limit::room(self.limit()) >= payload + RECORD
+    /// Fails if `NO_GROW` is set for the call or for the context. Tested before the call of `grow`,
+    /// so that a refusal is cheap.
+    #[inline(always)]
+    pub fn may_grow(&self, no_grow: bool) -> Result<()> {
+        if (self.state.get() | u32::from(no_grow)) & bit::NO_GROW == 0 {
+            Ok(())
+        } else {
+            Err(AllocError::WouldGrow)
+        }
     }
 
-    /// Adds an ordinary block with at least `payload` bytes after its record. The caller counts
-    /// the refusal, unless it finds the memory elsewhere.
-    pub fn grow(&self, payload: usize, no_grow: bool) -> Result<Block> {
-        let want = arith::next_block(self.held(), self.first_block, self.max_block);
-        let granted = self.obtain(want, payload.saturating_add(RECORD), GRAIN, no_grow)?;
+    /// Adds an ordinary block with at least `payload` bytes after its record. It counts a refusal
+    /// only if it is the `last_resort`.
+    #[inline(never)]
+    pub fn grow(&self, payload: usize, last_resort: bool) -> Result<Block> {
+        let need = payload.saturating_add(RECORD);
+        let mut size = arith::next_block(self.held(), self.first_block, self.max_block)
+            .min(Limit::room(self.limit()));
+        let granted = loop {
+            size = size.max(need);
+            match obtain(self.source.get(), self.limit(), size, GRAIN, last_resort && size == need)
+            {
+                Err(_) if size > need => size /= 2,
+                Err(error) if last_resort => return Err(self.refuse(error)),
+                result => break result?,
+            }
+        };
         // SAFETY: the block is new, and has room for the record.
         let block = unsafe { self.add_block(granted, GRAIN, 0) };
         hooks::close(block.payload(), granted.len() - RECORD);
         Ok(block)
     }
 
-    /// Allocates a chunk in a block of its own. `size` is not zero, and at most `isize::MAX + 1`.
-    #[inline]
+    /// Allocates a chunk in a block of its own. `size` is a layout's, not zero, and `align` is too.
+    /// Both have been rounded up to `GRAIN`.
+    #[inline(always)]
     pub fn alloc_own(&self, size: usize, align: usize, no_grow: bool) -> Result<NonNull<u8>> {
-        let (offset, align) = (arith::round_up(size, GRAIN), align.max(GRAIN));
-        let size = offset + RECORD;
-        let granted =
-            self.obtain(size, size, align, no_grow).map_err(|error| self.refuse(error))?;
-        hooks::close(granted.cast(), granted.len());
-        // SAFETY: the block is new, and has room for the record at `offset`.
-        unsafe { self.add_block(granted, align, offset) };
-        Ok(granted.cast())
+        self.may_grow(no_grow).map_err(|error| self.refuse(error))?;
+        self.add_own_block(size, align)
     }
 
-    #[inline(always)]
-    fn obtain(
-        &self,
-        want: usize,
-        need: usize,
-        align: usize,
-        no_grow: bool,
-    ) -> Result<NonNull<[u8]>> {
-        if no_grow || self.has(bit::NO_GROW) {
-            return Err(AllocError::WouldGrow);
-        }
-        obtain(self.source, self.limit(), want, need, align)
+    #[inline(never)]
+    fn add_own_block(&self, size: usize, align: usize) -> Result<NonNull<u8>> {
+        let granted = obtain(self.source.get(), self.limit(), size + RECORD, align, true);
+        let granted = granted.map_err(|error| self.refuse(error))?;
+        hooks::close(granted.cast(), granted.len());
+        // SAFETY: the block is new, and has room for the record at `size`.
+        unsafe { self.add_block(granted, align, size) };
+        Ok(granted.cast())
     }
 
     /// # Safety
@@ -217,8 +202,8 @@ impl Header {
         hooks::open(record.cast(), RECORD);
         // SAFETY: the caller's promise. The record stays in place until it is unlinked.
         unsafe {
-            record.write(Record { node: Node::new(), size: granted.len(), origin });
-            self.blocks.push(record.cast());
+            record.write(Record { node: self.blocks.node(), size: granted.len(), origin });
+            self.blocks.commit(record.cast());
         }
         self.grown.set(self.grown.get() + granted.len());
         self.set(bit::GROWN);
@@ -231,8 +216,14 @@ impl Header {
     unsafe fn remove_block(&self, block: Block) {
         // SAFETY: the caller's promise.
         unsafe { block.record().node.unlink() };
+        self.count_out(block.size());
+    }
+
+    /// Takes bytes off `grown`. The peak is kept here, since deleting a context never needs it.
+    #[inline(always)]
+    pub fn count_out(&self, bytes: usize) {
         self.peak.set(self.peak.get().max(self.grown.get()));
-        self.grown.set(self.grown.get() - block.size());
+        self.grown.set(self.grown.get() - bytes);
     }
 
     /// Gives a block back to the source.
@@ -244,35 +235,32 @@ impl Header {
         unsafe { self.remove_block(block) };
         Limit::discharge(self.limit(), block.size());
         // SAFETY: the caller's promise.
-        unsafe { self.hand_back(block) };
+        unsafe { self.hand_back(block, self.has(bit::WIPE)) };
     }
 
     /// # Safety
-    /// The block is this context's, is off the list, and is not used again.
-    #[inline(always)]
-    unsafe fn hand_back(&self, block: Block) {
+    /// The block is this context's, and is not used again, even through the list.
+    #[inline]
+    unsafe fn hand_back(&self, block: Block, wipe: bool) {
         let (start, layout) = block.extent();
         // SAFETY: the caller's promise; `extent` gives what the source granted.
         unsafe {
-            scrub(start, layout.size(), self.has(bit::WIPE));
-            self.source.release(start, layout);
+            scrub(start, layout.size(), wipe);
+            self.source.get().release(start, layout);
         }
     }
 
-    /// Gives back every block but the keeper. The kind's state is stale afterwards.
+    /// Gives back every block but the keeper, and leaves the counts and the list stale.
     ///
     /// # Safety
     /// No chunk of the context is used again, and the context is reset or deleted next.
     #[inline]
-    pub unsafe fn release_all(&self) {
-        let mut next = self.blocks.take().map(|node| Block(node.cast()));
-        let grown = self.grown.replace(0);
-        self.peak.set(self.peak.get().max(grown));
-        Limit::discharge(self.limit(), grown);
+    pub unsafe fn hand_back_all(&self, wipe: bool) {
+        let mut next = self.blocks.first().map(|node| Block(node.cast()));
         while let Some(block) = next {
             next = block.next();
-            // SAFETY: the caller's promise, and the list has forgotten the block.
-            unsafe { self.hand_back(block) };
+            // SAFETY: the caller's promise.
+            unsafe { self.hand_back(block, wipe) };
         }
     }
 
@@ -333,7 +321,7 @@ impl Header {
             Some(unchanged)
         } else {
             // SAFETY: `extent` gave what the source granted, and `need` makes a layout.
-            unsafe { self.source.resize(start, layout, need) }
+            unsafe { self.source.get().resize(start, layout, need) }
         };
         let (granted, size) = resized.map_or((unchanged, old), |granted| (granted, new));
         // SAFETY: either way the block is off the list, and holds `size` bytes and a record.
@@ -364,13 +352,12 @@ pub unsafe fn scrub(start: NonNull<u8>, len: usize, wipe: bool) {
 #[cold]
 #[inline(never)]
 unsafe fn zero(start: NonNull<u8>, len: usize) {
-    let mut at = 0;
-    while len - at >= arith::WORD {
+    let words = len / arith::WORD;
+    for at in 0..words {
         // SAFETY: an aligned word within `len`.
-        unsafe { start.add(at).cast::<usize>().write_volatile(0) };
-        at += arith::WORD;
+        unsafe { start.cast::<usize>().add(at).write_volatile(0) };
     }
-    for at in at..len {
+    for at in words * arith::WORD..len {
         // SAFETY: within `len`.
         unsafe { start.add(at).write_volatile(0) };
     }

@@ -2,10 +2,9 @@
 
 use crate::arith::GRAIN;
 use crate::header::Header;
-use crate::kind::Cutter;
 use crate::list::FreeList;
 use crate::report::Label;
-use crate::{AnyKind, Context, Kind};
+use crate::{Context, Kind};
 use core::{fmt, ops::Range, ptr::NonNull};
 
 /// What [`check`](Context::check) found, and in which context.
@@ -130,7 +129,7 @@ impl Header {
         let cursor = self.cursor.get().addr().get();
         let room = self.end.get().checked_sub(cursor);
         ensure(room.is_some_and(|room| audit.contains(cursor, room)), Fault::Cursor)?;
-        AnyKind::survey(self.as_context(), &mut audit).map(drop)
+        self.survey(&mut audit).map(drop)
     }
 }
 

@@ -1,5 +1,7 @@
 //! What a context is created from.
 
+use crate::header::bit;
+use crate::tree::create::LimitSpec;
 use crate::{AllocSet, Bump, Flags, Generation, Kind, Slab};
 use core::{alloc::Layout, fmt, marker::PhantomData};
 
@@ -13,21 +15,29 @@ use core::{alloc::Layout, fmt, marker::PhantomData};
 #[must_use]
 pub struct Config<K> {
     pub(crate) spec: Spec,
+    pub(crate) limit: Option<LimitSpec>,
     /// Read by `Slab` alone.
     pub(crate) chunk: Layout,
     kind: PhantomData<K>,
 }
 
-/// The part of a `Config` that is the same for every kind. `None` asks for the default.
+/// The part of a `Config` that every creation reads. A size of zero asks for the default.
+///
+/// The name splits the zeros, so that a small program needs no `memset` for them.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub(crate) struct Spec {
+    pub keeper: usize,
+    /// The first and the largest, in that order of size.
+    pub blocks: (usize, usize),
     pub name: &'static str,
-    pub keeper: Option<usize>,
-    /// `1 <= first <= max`.
-    pub blocks: Option<(usize, usize)>,
-    pub limit: Option<usize>,
-    pub id: Option<u32>,
-    pub flags: Flags,
+    pub id: u32,
+    /// The flags and `HAS_ID`, as the header keeps them.
+    pub state: u32,
+}
+
+const fn at_least(least: usize, value: usize) -> usize {
+    if value < least { least } else { value }
 }
 
 impl Config<AllocSet> {
@@ -64,18 +74,17 @@ impl Config<Slab> {
 
 impl<K> Config<K> {
     const fn new(name: &'static str, chunk: Layout) -> Self {
-        let flags = Flags::empty();
-        let spec = Spec { name, keeper: None, blocks: None, limit: None, id: None, flags };
-        Self { spec, chunk, kind: PhantomData }
+        let spec = Spec { name, keeper: 0, blocks: (0, 0), id: 0, state: 0 };
+        Self { spec, limit: None, chunk, kind: PhantomData }
     }
 
     /// The size of the first block, header included. A size too small for the header is rounded
     /// up.
     ///
-    /// The default is the source's [hint](crate::Hints), or the room under the limits if that
-    /// is less.
+    /// The default is the source's [hint](crate::Hints), or the largest power of two that the
+    /// limits have room for, if that is less.
     pub const fn keeper(mut self, bytes: usize) -> Self {
-        self.spec.keeper = Some(bytes);
+        self.spec.keeper = at_least(1, bytes);
         self
     }
 
@@ -85,8 +94,8 @@ impl<K> Config<K> {
     /// A block is smaller than `first` when there is no room for more, and a chunk too large for
     /// these blocks gets one of its own. By default `first` is the source's hint.
     pub const fn blocks(mut self, first: usize, max: usize) -> Self {
-        let first = if first == 0 { 1 } else { first };
-        self.spec.blocks = Some((first, if max < first { first } else { max }));
+        let first = at_least(1, first);
+        self.spec.blocks = (first, at_least(first, max));
         self
     }
 
@@ -94,19 +103,20 @@ impl<K> Config<K> {
     /// included. A request that would pass it gets
     /// [`LimitExceeded`](crate::AllocError::LimitExceeded).
     pub const fn limit(mut self, bytes: usize) -> Self {
-        self.spec.limit = Some(bytes);
+        self.limit = Some(LimitSpec::new(bytes));
         self
     }
 
     /// A number that tells contexts of one name apart in reports.
     pub const fn id(mut self, number: u32) -> Self {
-        self.spec.id = Some(number);
+        self.spec.id = number;
+        self.spec.state |= bit::HAS_ID;
         self
     }
 
     /// The flags that the context starts with.
     pub const fn flags(mut self, flags: Flags) -> Self {
-        self.spec.flags = flags;
+        self.spec.state = self.spec.state & bit::HAS_ID | flags.intersection(Flags::all()).bits();
         self
     }
 }
@@ -119,27 +129,42 @@ impl<K> Clone for Config<K> {
 
 impl<K> Copy for Config<K> {}
 
+/// A `Config` as it is logged, with `None` for each default.
+#[derive(Debug)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[allow(dead_code, reason = "only the derived code reads the fields")]
+struct Settings {
+    name: &'static str,
+    id: Option<u32>,
+    keeper: Option<usize>,
+    blocks: Option<(usize, usize)>,
+    limit: Option<usize>,
+    flags: Flags,
+}
+
+impl<K> Config<K> {
+    fn settings(&self) -> Settings {
+        let Spec { name, keeper, blocks, id, state } = self.spec;
+        Settings {
+            name,
+            id: (state & bit::HAS_ID != 0).then_some(id),
+            keeper: (keeper != 0).then_some(keeper),
+            blocks: (blocks.0 != 0).then_some(blocks),
+            limit: self.limit.map(|limit| limit.max),
+            flags: Flags::from_bits_truncate(state),
+        }
+    }
+}
+
 impl<K: Kind> fmt::Debug for Config<K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Spec { name, keeper, blocks, limit, id, flags } = &self.spec;
-        f.debug_struct("Config")
-            .field("name", name)
-            .field("kind", &K::NAME)
-            .field("id", id)
-            .field("keeper", keeper)
-            .field("blocks", blocks)
-            .field("limit", limit)
-            .field("flags", flags)
-            .finish_non_exhaustive()
+        f.debug_tuple("Config").field(&K::NAME).field(&self.settings()).finish()
     }
 }
 
 #[cfg(feature = "defmt")]
 impl<K: Kind> defmt::Format for Config<K> {
     fn format(&self, f: defmt::Formatter<'_>) {
-        let Spec { name, keeper, blocks, limit, id, flags } = &self.spec;
-        defmt::write!(f, "Config {{ name: {=str}, kind: {=str}, id: {}, ", name, K::NAME, id);
-        defmt::write!(f, "keeper: {}, blocks: {}, ", keeper, blocks);
-        defmt::write!(f, "limit: {}, flags: {} }}", limit, flags);
+        defmt::write!(f, "Config({=str}, {})", K::NAME, self.settings());
     }
 }

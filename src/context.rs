@@ -2,7 +2,7 @@
 
 use crate::arith::GRAIN;
 use crate::error::Result;
-use crate::header::{Header, recover};
+use crate::header::{Header, dangling, recover};
 use crate::kind::Resized;
 use crate::{AllocError, AllocFlags, AnyKind, BlockSource, Flags, Hints, Kind, hooks};
 use core::{alloc::Layout, fmt, ptr::NonNull};
@@ -50,12 +50,6 @@ impl<K: Kind> Context<K> {
         self.header.set_flags(flags);
     }
 
-    /// This context without its kind. Only generic code needs this: a known kind coerces.
-    #[inline(always)]
-    pub fn as_any(&self) -> &Context {
-        self.header.as_context()
-    }
-
     /// Allocates uninitialised memory, which lasts until it is freed or the context is reset or
     /// deleted. Size zero takes no memory, and always succeeds.
     ///
@@ -87,11 +81,20 @@ impl<K: Kind> Context<K> {
     #[inline(always)]
     fn alloc_chunk(&self, layout: Layout, no_grow: bool) -> Result<NonNull<u8>> {
         let padded = hooks::pad(layout).map_err(|error| self.header.refuse(error))?;
-        let chunk = K::alloc(self, padded, no_grow)?;
+        let chunk = self.alloc_padded(padded, no_grow)?;
         hooks::open(chunk, layout.size());
         // SAFETY: the chunk is new, and has the padded size.
         unsafe { self.header.ledger.enter(chunk, layout) };
         Ok(chunk)
+    }
+
+    #[inline(always)]
+    fn alloc_padded(&self, padded: Layout, no_grow: bool) -> Result<NonNull<u8>> {
+        // A kind may answer size zero with its cursor, which a tool would take for the next chunk.
+        if hooks::ACTIVE && padded.size() == 0 {
+            return Ok(dangling(padded.align()));
+        }
+        K::alloc(self, padded, no_grow)
     }
 
     /// Frees one chunk, in constant time plus the source's if a block goes back. What can be
@@ -143,13 +146,15 @@ impl<K: Kind> Context<K> {
         let new_padded = hooks::pad(new).map_err(|error| header.refuse(error))?;
         let old_padded = header.ledger.strike(header, ptr, old).ok_or(AllocError::BadChunk)?;
         let chunk = recover(ptr);
+        // A source's `resize` may copy the whole block.
+        hooks::open_tail(chunk, old.size(), old_padded.size());
         // SAFETY: the caller's promise.
         let result = match unsafe { self.resize(chunk, old_padded, new_padded) } {
             Some(resized) => {
-                hooks::resized(resized, old.size(), new.size(), new_padded.size());
+                hooks::open_tail(resized, old.size(), new.size());
                 Ok(resized)
             }
-            None => K::alloc(self, new_padded, false).inspect(|&moved| {
+            None => self.alloc_padded(new_padded, false).inspect(|&moved| {
                 hooks::open(moved, new.size());
                 // SAFETY: two live chunks do not overlap, and each holds this many bytes. The
                 // caller gives up the old one.
@@ -159,7 +164,9 @@ impl<K: Kind> Context<K> {
                 }
             }),
         };
-        let (live, layout) = result.map_or((chunk, old), |resized| (resized, new));
+        let (live, layout, padded) =
+            result.map_or((chunk, old, old_padded), |resized| (resized, new, new_padded));
+        hooks::close_tail(live, layout.size(), padded.size());
         // SAFETY: that chunk is live with that layout, and `strike` took out its entry.
         unsafe { header.ledger.enter(live, layout) };
         result
@@ -214,7 +221,7 @@ impl<K: Kind> fmt::Debug for Context<K> {
         f.debug_struct("Context")
             .field("name", &self.name())
             .field("id", &self.id())
-            .field("kind", &self.header.ops.tag.name())
+            .field("kind", &self.header.tag().name())
             .field("held", &self.header.held())
             .finish_non_exhaustive()
     }
@@ -223,7 +230,7 @@ impl<K: Kind> fmt::Debug for Context<K> {
 #[cfg(feature = "defmt")]
 impl<K: Kind> defmt::Format for Context<K> {
     fn format(&self, f: defmt::Formatter<'_>) {
-        let (kind, held) = (self.header.ops.tag.name(), self.header.held());
+        let (kind, held) = (self.header.tag().name(), self.header.held());
         defmt::write!(f, "Context {{ name: {=str}, id: {}, ", self.name(), self.id());
         defmt::write!(f, "kind: {=str}, held: {=usize} }}", kind, held);
     }

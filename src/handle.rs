@@ -79,6 +79,8 @@ impl<S, K: Kind> Root<S, K> {
     /// Drops the kind from the type, so that one table can hold roots of several kinds.
     #[inline]
     pub fn into_any(self) -> Root<S, AnyKind> {
+        // Gives the header the table that `AnyKind` needs.
+        self.as_any();
         Root { context: ManuallyDrop::new(self).context.cast(), source: PhantomData }
     }
 }
@@ -164,6 +166,8 @@ impl<'parent, K: Kind> Child<'parent, K> {
     /// Drops the kind from the type, so that one table can hold children of several kinds.
     #[inline]
     pub fn into_any(self) -> Child<'parent, AnyKind> {
+        // Gives the header the table that `AnyKind` needs.
+        self.as_any();
         Child { context: ManuallyDrop::new(self).context.cast(), parent: PhantomData }
     }
 }

@@ -1,7 +1,7 @@
 //! The part of a context that every kind has, and the cursor that chunks are cut from.
 //!
 //! ```text
-//! keeper:  | Header | kind's state | [limit] | [source] | chunks ...        free |
+//! keeper:  | Header | kind's state | [source] | [limit] | chunks ...        free |
 //!                                                        ^ start   ^ cursor      ^ keeper_end
 //! ```
 
@@ -10,9 +10,9 @@ use crate::kind::Ops;
 use crate::list::{List, Node};
 use crate::tree::{Callback, Limit, Source};
 use crate::{AllocError, Flags, hooks};
-use core::{alloc::Layout, cell::Cell, ptr::NonNull};
+use core::{alloc::Layout, cell::Cell, mem::MaybeUninit, ptr::NonNull};
 
-/// The low byte of `Header::state`. The rest counts refusals.
+/// The parts of `Header::state`.
 pub mod bit {
     pub const NO_GROW: u32 = crate::Flags::NO_GROW.bits();
     pub const WIPE: u32 = crate::Flags::WIPE.bits();
@@ -20,25 +20,30 @@ pub mod bit {
     pub const DEPENDANTS: u32 = 1 << 2;
     /// There has been a block beside the keeper since the last reset.
     pub const GROWN: u32 = 1 << 3;
-    /// `limit` is set, or the source wants a block per chunk. Children must be told.
+    /// Children need more than the plain way of creation: `limit` is set, or the source wants
+    /// tiny blocks or a block per chunk.
     pub const WATCHED: u32 = 1 << 4;
     /// `limit` points into this keeper.
     pub const OWNS_LIMIT: u32 = 1 << 5;
     /// `source` points into this keeper.
     pub const OWNS_SOURCE: u32 = 1 << 6;
     pub const HAS_ID: u32 = 1 << 7;
-    pub const ONE_REFUSAL: u32 = 1 << 8;
+    /// The lower of the two bits that hold the kind's `Tag`.
+    pub const TAG_ONE: u32 = 1 << 8;
+    /// The lowest of the bits that count refusals.
+    pub const ONE_REFUSAL: u32 = 1 << 10;
 }
 
 /// Invariants, which hold whenever code outside this crate runs:
 ///
 /// - The header is at the start of its keeper, a live block aligned to `GRAIN` that ends at
-///   `keeper_end`. The state of the kind that `ops` names follows it.
+///   `keeper_end`. The state of the kind that the tag names follows it.
 /// - `parent`, `source` and `limit` outlive the context: each is in its keeper or an ancestor's.
 /// - `cursor` is aligned to `GRAIN`, and `cursor..end` is within one block of the context.
 /// - Nothing ever holds a `&mut Header`.
 ///
-/// The fields that start at zero are adjacent, so that wide stores can clear them.
+/// The fields that start at zero come in even runs, so that wide stores can clear them, and short
+/// ones, so that a small program needs no `memset`.
 #[repr(C)]
 pub struct Header {
     pub siblings: Node,
@@ -51,22 +56,23 @@ pub struct Header {
     pub first_block: usize,
     /// Zero when each chunk is to get a block of its own.
     pub max_block: usize,
-    pub name: &'static str,
-    pub ops: &'static Ops,
-    pub source: Source,
-    pub parent: Cell<Option<NonNull<Header>>>,
-    pub id: u32,
-    pub state: Cell<u32>,
-    /// The nearest limit, this context's or an ancestor's.
-    pub limit: Cell<Option<NonNull<Limit>>>,
     pub children: List,
     pub callbacks: Cell<Option<NonNull<Callback>>>,
+    /// The nearest limit, this context's or an ancestor's.
+    pub limit: Cell<Option<NonNull<Limit>>>,
     /// Every block but the keeper.
     pub blocks: List,
+    pub name: &'static str,
     /// The bytes of `blocks`.
     pub grown: Cell<usize>,
     /// The most that `grown` was before it last fell.
     pub peak: Cell<usize>,
+    /// Set when the kind is erased.
+    pub ops: Cell<MaybeUninit<&'static Ops>>,
+    pub source: Cell<Source>,
+    pub parent: Cell<Option<NonNull<Header>>>,
+    pub id: u32,
+    pub state: Cell<u32>,
     pub ledger: hooks::Ledger,
 }
 
@@ -159,19 +165,23 @@ impl Header {
         self.max_block == 0
     }
 
-    /// Whether the context's ordinary blocks are for chunks of `size` bytes, above `SMALL_MAX`.
+    /// Whether the ordinary blocks are for a chunk above `SMALL_MAX`, given the `last_byte` of its
+    /// size rounded up to `GRAIN`.
     #[inline(always)]
-    pub fn suits_blocks(&self, size: usize) -> bool {
-        size <= self.first_block && size <= self.max_block / 4
+    pub fn suits_blocks(&self, last: usize) -> bool {
+        last < self.first_block && last < self.max_block / 4
     }
 
     /// Whether a chunk is too large for the ordinary blocks. Such a chunk is either in the keeper
     /// or alone in a block, so its address tells `free` which.
-    #[inline(always)]
+    #[inline]
     pub fn is_large(&self, layout: Layout) -> bool {
-        let size = arith::round_up(padded_size(layout), GRAIN);
-        let ordinary =
-            if size <= SMALL_MAX { !self.block_per_chunk() } else { self.suits_blocks(size) };
+        let size = padded_size(layout);
+        let ordinary = if size <= SMALL_MAX {
+            !self.block_per_chunk()
+        } else {
+            self.suits_blocks((size - 1) | (GRAIN - 1))
+        };
         !ordinary || layout.align() > PAD_MAX
     }
 
@@ -202,11 +212,12 @@ impl Header {
     #[inline(always)]
     pub fn cut(&self, size: usize) -> Option<NonNull<u8>> {
         let chunk = self.cursor.get();
-        if arith::is_past(chunk.addr().get().wrapping_add(size), self.end.get()) {
+        let next = chunk.as_ptr().wrapping_add(size);
+        if arith::is_past(next.addr(), self.end.get()) {
             return None;
         }
         // SAFETY: the new cursor is not past `end`, so it is in the same block.
-        self.cursor.set(unsafe { chunk.add(size) });
+        self.cursor.set(unsafe { NonNull::new_unchecked(next) });
         Some(chunk)
     }
 
@@ -231,8 +242,11 @@ impl Header {
     /// The `size` bytes at `chunk` are a chunk of this context, which is not used again.
     #[inline(always)]
     pub unsafe fn uncut(&self, chunk: NonNull<u8>, size: usize) -> bool {
-        // SAFETY: the caller's promise.
-        unsafe { self.recut(chunk, size, 0) }
+        let newest = self.is_newest(chunk, size);
+        if newest {
+            self.cursor.set(recover(chunk));
+        }
+        newest
     }
 
     /// Changes the size of the newest chunk from `old` to `new`, both as for `cut`. Fails if the

@@ -40,15 +40,34 @@ impl List {
     /// forgotten.
     #[inline(always)]
     pub unsafe fn push(&self, node: NonNull<Node>) {
-        let next = self.0.replace(Some(node));
         // SAFETY: the caller's promise.
-        let node = unsafe { node.as_ref() };
-        node.next.0.set(next);
-        node.back.set(Some(NonNull::from(self)));
-        if let Some(next) = next {
-            // SAFETY: the list's invariant.
-            unsafe { next.as_ref() }.back.set(Some(NonNull::from(&node.next)));
+        unsafe {
+            let Node { next, back } = node.as_ref();
+            next.0.set(self.first());
+            back.set(Some(NonNull::from(self)));
+            self.commit(node);
         }
+    }
+
+    /// The first half of a `push`, for a node that is yet to be written.
+    #[inline(always)]
+    pub fn node(&self) -> Node {
+        Node { next: Self(Cell::new(self.first())), back: Cell::new(Some(NonNull::from(self))) }
+    }
+
+    /// The second half of a `push`.
+    ///
+    /// # Safety
+    /// As for `push`. `node` holds what `List::node` gave, and the list has not changed since.
+    #[inline(always)]
+    pub unsafe fn commit(&self, node: NonNull<Node>) {
+        // SAFETY: the caller's promise.
+        let after = &unsafe { node.as_ref() }.next;
+        if let Some(next) = after.first() {
+            // SAFETY: the list's invariant.
+            unsafe { next.as_ref() }.back.set(Some(NonNull::from(after)));
+        }
+        self.0.set(Some(node));
     }
 
     /// Whether each node points back at the one before. That also rules out a cycle.

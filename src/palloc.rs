@@ -4,7 +4,7 @@
 //! PostgreSQL's are and as SQLite needs. For C types that need more, such as x86-64's
 //! `long double`, use [`Context::alloc_layout`].
 //!
-//! A pointer is *live* from [`alloc`] or [`realloc`] until it is freed or resized, or its context
+//! A pointer is *live* from [`alloc()`] or [`realloc`] until it is freed or resized, or its context
 //! is reset or deleted. Contexts are not `Sync`, so the C code must be on the thread that has the
 //! context.
 //!
@@ -76,7 +76,7 @@ pub fn alloc(context: &Context, size: usize) -> Result<NonNull<u8>, AllocError> 
     alloc_with(context, size, AllocFlags::empty())
 }
 
-/// Like [`alloc`], but zeroed, or without entering the source.
+/// Like [`alloc()`], but zeroed, or without entering the source.
 ///
 /// # Errors
 /// As for [`Context::alloc_layout`].

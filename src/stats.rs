@@ -2,8 +2,7 @@
 
 use crate::check::Audit;
 use crate::header::Header;
-use crate::kind::Cutter;
-use crate::{AnyKind, Context, Kind};
+use crate::{Context, Kind};
 
 /// The figures of one context, without its descendants. Sizes are in bytes, as the source granted
 /// them.
@@ -22,7 +21,7 @@ pub struct Stats {
     /// The most that `held` has been. It survives reset.
     pub peak: usize,
     /// The requests that failed here, for whatever cause: for a chunk, a child, or a move under a
-    /// full limit. It stops at 2<sup>24</sup> − 1.
+    /// full limit. It stops at 2<sup>22</sup> − 1.
     pub refusals: u32,
     /// The context's own limit, with the figures of its whole subtree.
     pub limit: Option<LimitStats>,
@@ -59,7 +58,7 @@ impl Header {
         let abandoned =
             self.blocks().filter(|block| block.is_abandoned()).map(|block| block.size());
         // Only `check` reports a fault; here it just leaves the figure short.
-        let free = AnyKind::survey(self.as_context(), &mut Audit::trusting(self)).unwrap_or(0);
+        let free = self.survey(&mut Audit::trusting(self)).unwrap_or(0);
         Stats {
             blocks: 1 + self.blocks().count(),
             held: self.held(),

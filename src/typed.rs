@@ -2,6 +2,7 @@
 
 #![expect(clippy::mut_from_ref, reason = "each call returns a new chunk")]
 
+use crate::collections::FreeOnDrop;
 use crate::{AllocError, Context, Kind, String};
 use core::{alloc::Layout, fmt, mem, ptr::NonNull};
 
@@ -91,33 +92,30 @@ impl<K: Kind> Context<K> {
         let layout =
             Layout::array::<T>(len).map_err(|_| self.header.refuse(AllocError::TooLarge))?;
         let start = self.alloc_layout(layout)?.cast::<T>();
-        let mut partial = Partial { context: self, start, layout, len: 0 };
-        while partial.len < len {
-            let item = fill(partial.len)?;
+        // SAFETY: the chunk is new, and is freed only if it is not returned.
+        let chunk = unsafe { FreeOnDrop::new(self, start.cast(), layout) };
+        let mut written = Written { start, len: 0 };
+        while written.len < len {
+            let item = fill(written.len)?;
             // SAFETY: the chunk has room for `len` items.
-            unsafe { start.add(partial.len).write(item) };
-            partial.len += 1;
+            unsafe { start.add(written.len).write(item) };
+            written.len += 1;
         }
-        mem::forget(partial);
+        mem::forget((written, chunk));
         // SAFETY: every item is written, and the chunk lasts as long as the borrow of the context.
         Ok(unsafe { NonNull::slice_from_raw_parts(start, len).as_mut() })
     }
 }
 
-/// Invariant: owns a chunk of `context` with this layout, whose first `len` items are written.
-struct Partial<'cx, K: Kind, T> {
-    context: &'cx Context<K>,
+/// Invariant: owns the `len` items at `start`.
+struct Written<T> {
     start: NonNull<T>,
-    layout: Layout,
     len: usize,
 }
 
-impl<K: Kind, T> Drop for Partial<'_, K, T> {
+impl<T> Drop for Written<T> {
     fn drop(&mut self) {
         // SAFETY: the invariant.
-        unsafe {
-            NonNull::slice_from_raw_parts(self.start, self.len).drop_in_place();
-            self.context.free(self.start.cast(), self.layout);
-        }
+        unsafe { NonNull::slice_from_raw_parts(self.start, self.len).drop_in_place() }
     }
 }

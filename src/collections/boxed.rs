@@ -1,6 +1,6 @@
 //! One value in a context.
 
-use crate::{AllocError, Context};
+use crate::{AllocError, Context, Kind};
 use core::ops::{Deref, DerefMut};
 use core::{alloc::Layout, fmt, marker::PhantomData, mem::ManuallyDrop, ptr::NonNull};
 
@@ -15,14 +15,22 @@ pub struct Box<'cx, T: ?Sized> {
     owns: PhantomData<T>,
 }
 
-/// Frees a chunk, even if its value's destructor panics.
-///
-/// Invariant: the chunk is the context's, has the layout, and is unused when this is dropped.
-struct Free<'cx>(&'cx Context, NonNull<u8>, Layout);
+/// Frees a chunk, even if the destructor of something in it panics.
+pub struct FreeOnDrop<'cx, K: Kind>(&'cx Context<K>, NonNull<u8>, Layout);
 
-impl Drop for Free<'_> {
+impl<'cx, K: Kind> FreeOnDrop<'cx, K> {
+    /// # Safety
+    /// If this is dropped, the arguments are then as `Context::free` needs them.
+    #[inline]
+    pub unsafe fn new(context: &'cx Context<K>, chunk: NonNull<u8>, layout: Layout) -> Self {
+        Self(context, chunk, layout)
+    }
+}
+
+impl<K: Kind> Drop for FreeOnDrop<'_, K> {
+    #[inline]
     fn drop(&mut self) {
-        // SAFETY: the invariant.
+        // SAFETY: the promise of `new`.
         unsafe { self.0.free(self.1, self.2) }
     }
 }
@@ -41,9 +49,11 @@ impl<'cx, T> Box<'cx, T> {
     /// Moves the value out, and frees its chunk.
     pub fn into_inner(this: Self) -> T {
         let this = ManuallyDrop::new(this);
-        let _free = Free(this.context, this.value.cast(), Layout::new::<T>());
-        // SAFETY: the invariant; the box will not drop the value.
-        unsafe { this.value.read() }
+        // SAFETY: the invariant. The box will not drop the value, which is read before the free.
+        unsafe {
+            let _chunk = FreeOnDrop::new(this.context, this.value.cast(), Layout::new::<T>());
+            this.value.read()
+        }
     }
 }
 
@@ -78,9 +88,12 @@ impl<'cx, T: ?Sized> Box<'cx, T> {
 impl<T: ?Sized> Drop for Box<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        let _free = Free(self.context, self.value.cast(), Layout::for_value::<T>(self));
-        // SAFETY: the invariant.
-        unsafe { self.value.drop_in_place() }
+        // SAFETY: the invariant. The value is dropped before the free.
+        unsafe {
+            let _chunk =
+                FreeOnDrop::new(self.context, self.value.cast(), Layout::for_value::<T>(self));
+            self.value.drop_in_place();
+        }
     }
 }
 

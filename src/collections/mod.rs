@@ -98,6 +98,7 @@ mod string;
 mod vec;
 
 pub use boxed::Box;
+pub(crate) use boxed::FreeOnDrop;
 pub use into_iter::IntoIter;
 pub use string::String;
 pub use vec::Vec;

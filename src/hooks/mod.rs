@@ -64,13 +64,12 @@ pub fn close_tail(chunk: NonNull<u8>, from: usize, to: usize) {
     }
 }
 
-/// Moves the boundary of a payload that went from `old` to `new` bytes without a copy.
+/// Opens the bytes of a chunk from `from` up to `to`, if there are any.
 #[inline(always)]
-pub fn resized(chunk: NonNull<u8>, old: usize, new: usize, padded: usize) {
-    if ACTIVE && old < new {
-        open(chunk.map_addr(|addr| addr.saturating_add(old)), new - old);
+pub fn open_tail(chunk: NonNull<u8>, from: usize, to: usize) {
+    if ACTIVE && from < to {
+        open(chunk.map_addr(|addr| addr.saturating_add(from)), to - from);
     }
-    close_tail(chunk, new, padded);
 }
 
 /// Reads bookkeeping that is kept in closed memory.

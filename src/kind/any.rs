@@ -4,9 +4,8 @@ use super::{AllocSet, Bump, Cutter, Generation, Kind, Resized, Slab};
 use crate::Context;
 use crate::check::{Audit, Fault};
 use crate::error::Result;
-use crate::header::Header;
-use crate::tree::create::fixed_size;
-use core::{alloc::Layout, convert::Infallible, ops::Deref, ptr::NonNull};
+use crate::header::{Header, bit};
+use core::{alloc::Layout, convert::Infallible, mem::MaybeUninit, ops::Deref, ptr::NonNull};
 
 /// The kind of a context that may be any of the four.
 ///
@@ -17,8 +16,8 @@ use core::{alloc::Layout, convert::Infallible, ops::Deref, ptr::NonNull};
 #[non_exhaustive]
 pub struct AnyKind;
 
-/// Names a kind. Stats and checks match on this, so that their code is linked only into programs
-/// that call them. Through `Ops` it would be in every program.
+/// Names a kind, in a header's state. Stats and checks match on this, so that their code is linked
+/// only into programs that call them.
 #[derive(Clone, Copy)]
 pub(crate) enum Tag {
     AllocSet,
@@ -38,11 +37,11 @@ impl Tag {
     }
 }
 
-/// A kind's operations. A table, so that a kind's code is linked only if the kind is created.
-/// Each is called only with a header whose `ops` is this table.
+/// A kind's operations. Each is called only with a header of that kind.
+///
+/// A header is given its table when its kind is erased, and not at creation. So a kind's table,
+/// and the code behind it, is linked only into a program that uses that kind through `&Context`.
 pub(crate) struct Ops {
-    pub tag: Tag,
-    pub fixed_size: usize,
     reset: unsafe fn(&Header),
     alloc: unsafe fn(&Header, Layout, bool) -> Result<NonNull<u8>>,
     free: unsafe fn(&Header, NonNull<u8>, Layout),
@@ -50,10 +49,8 @@ pub(crate) struct Ops {
 }
 
 impl Ops {
-    pub(super) const fn of<K: Kind>(tag: Tag) -> Self {
+    pub(super) const fn of<K: Kind>() -> Self {
         Self {
-            tag,
-            fixed_size: fixed_size::<K>(),
             // SAFETY: the header is `K`'s, and the caller made the promise of `Cutter::reset`.
             reset: |header| unsafe { K::reset(downcast(header)) },
             // SAFETY: the header is `K`'s.
@@ -76,11 +73,44 @@ unsafe fn downcast<K: Kind>(header: &Header) -> &Context<K> {
     unsafe { header.keeper().cast().as_ref() }
 }
 
-impl Header {
+impl<K: Kind> Context<K> {
+    /// This context without its kind. Only generic code needs this: a known kind coerces.
     #[inline(always)]
-    pub fn as_context(&self) -> &Context {
-        // SAFETY: a `Context<AnyKind>` is `repr(C)`, and holds a header and nothing else.
+    pub fn as_any(&self) -> &Context {
+        if let Some(ops) = K::OPS {
+            self.header.ops.set(MaybeUninit::new(ops));
+        }
+        // SAFETY: a `Context<AnyKind>` is `repr(C)`, and holds a header and nothing else. That
+        // header now has its table.
         unsafe { NonNull::from(self).cast().as_ref() }
+    }
+}
+
+impl Context {
+    #[inline(always)]
+    fn ops(&self) -> &'static Ops {
+        // SAFETY: every `Context<AnyKind>` has been through `as_any`.
+        unsafe { self.header.ops.get().assume_init() }
+    }
+}
+
+impl Header {
+    pub fn tag(&self) -> Tag {
+        [Tag::AllocSet, Tag::Slab, Tag::Generation, Tag::Bump]
+            [(self.state.get() / bit::TAG_ONE % 4) as usize]
+    }
+
+    /// Examines the kind's state, and returns the bytes that are free.
+    pub fn survey(&self, audit: &mut Audit<'_>) -> core::result::Result<usize, Fault> {
+        // SAFETY: the tag names the header's kind.
+        unsafe {
+            match self.tag() {
+                Tag::AllocSet => downcast::<AllocSet>(self).survey(audit),
+                Tag::Slab => downcast::<Slab>(self).survey(),
+                Tag::Generation => downcast::<Generation>(self).survey(),
+                Tag::Bump => Ok(self.room()),
+            }
+        }
     }
 }
 
@@ -91,10 +121,10 @@ impl Cutter for AnyKind {
     type Shape = Infallible;
 
     const NAME: &'static str = "AnyKind";
-    // There is no way to make a `Config<AnyKind>`, so nothing reads this or calls `shape`.
-    const OPS: &'static Ops = Bump::OPS;
+    const OPS: Option<&'static Ops> = None;
 
-    fn shape(_: Layout) -> Result<Infallible> {
+    // There is no way to make a `Config<AnyKind>`, so nothing calls this.
+    fn shape(_: Layout) -> Result<(Tag, Infallible)> {
         Err(crate::AllocError::BadSlabChunk)
     }
 
@@ -103,51 +133,27 @@ impl Cutter for AnyKind {
     }
 
     #[inline]
-    unsafe fn reset(Context { header, .. }: &Context) {
+    unsafe fn reset(context: &Context) {
         // SAFETY: the header's own table, and the caller's promise.
-        unsafe { (header.ops.reset)(header) }
+        unsafe { (context.ops().reset)(&context.header) }
     }
 
     #[inline]
-    fn alloc(
-        Context { header, .. }: &Context,
-        layout: Layout,
-        no_grow: bool,
-    ) -> Result<NonNull<u8>> {
+    fn alloc(context: &Context, layout: Layout, no_grow: bool) -> Result<NonNull<u8>> {
         // SAFETY: the header's own table.
-        unsafe { (header.ops.alloc)(header, layout, no_grow) }
+        unsafe { (context.ops().alloc)(&context.header, layout, no_grow) }
     }
 
     #[inline]
-    unsafe fn free(Context { header, .. }: &Context, chunk: NonNull<u8>, layout: Layout) {
+    unsafe fn free(context: &Context, chunk: NonNull<u8>, layout: Layout) {
         // SAFETY: the header's own table, and the caller's promise.
-        unsafe { (header.ops.free)(header, chunk, layout) }
+        unsafe { (context.ops().free)(&context.header, chunk, layout) }
     }
 
     #[inline]
-    unsafe fn resize(
-        Context { header, .. }: &Context,
-        chunk: NonNull<u8>,
-        old: Layout,
-        new: Layout,
-    ) -> Resized {
+    unsafe fn resize(context: &Context, chunk: NonNull<u8>, old: Layout, new: Layout) -> Resized {
         // SAFETY: the header's own table, and the caller's promise.
-        unsafe { (header.ops.resize)(header, chunk, old, new) }
-    }
-
-    fn survey(
-        Context { header, .. }: &Context,
-        audit: &mut Audit<'_>,
-    ) -> core::result::Result<usize, Fault> {
-        // SAFETY: the tag names the header's kind.
-        unsafe {
-            match header.ops.tag {
-                Tag::AllocSet => AllocSet::survey(downcast(header), audit),
-                Tag::Slab => Slab::survey(downcast(header), audit),
-                Tag::Generation => Generation::survey(downcast(header), audit),
-                Tag::Bump => Bump::survey(downcast(header), audit),
-            }
-        }
+        unsafe { (context.ops().resize)(&context.header, chunk, old, new) }
     }
 }
 

@@ -7,9 +7,8 @@
 //!
 //! A chunk costs its size rounded up to `GRAIN`. There is no state beyond the header's cursor.
 
-use super::{Cutter, Kind, Ops, Resized, Tag};
-use crate::arith::{GRAIN, SMALL_MAX, last_byte, round_up};
-use crate::check::{Audit, Fault};
+use super::{Cutter, Kind, Ops, Resized, Tag, rejoin};
+use crate::arith::{GRAIN, SMALL_MAX, round_up};
 use crate::error::Result;
 use crate::header::{dangling, padded_size};
 use crate::{AllocError, Context};
@@ -31,11 +30,11 @@ impl Cutter for Bump {
     type Shape = ();
 
     const NAME: &'static str = "Bump";
-    const OPS: &'static Ops = &Ops::of::<Self>(Tag::Bump);
+    const OPS: Option<&'static Ops> = Some(&Ops::of::<Self>());
 
     #[inline(always)]
-    fn shape(_: Layout) -> Result<()> {
-        Ok(())
+    fn shape(_: Layout) -> Result<(Tag, ())> {
+        Ok((Tag::Bump, ()))
     }
 
     #[inline(always)]
@@ -44,19 +43,19 @@ impl Cutter for Bump {
     #[inline(always)]
     unsafe fn reset(_: &Context<Self>) {}
 
-    #[inline(always)]
+    #[inline]
     fn alloc(context: &Context<Self>, layout: Layout, no_grow: bool) -> Result<NonNull<u8>> {
-        let last = last_byte(layout.size());
+        let size = round_up(layout.size(), GRAIN);
         if layout.align() <= GRAIN
-            && last < SMALL_MAX
-            && let Some(chunk) = context.header.cut(last + 1)
+            && size <= SMALL_MAX
+            && let Some(chunk) = context.header.cut(size)
         {
             return Ok(chunk);
         }
-        context.alloc_slow(layout, no_grow)
+        rejoin(context.alloc_slow(layout, no_grow))
     }
 
-    #[inline(always)]
+    #[inline]
     unsafe fn free(context: &Context<Self>, chunk: NonNull<u8>, layout: Layout) {
         let header = &context.header;
         // SAFETY: the caller's promise.
@@ -84,14 +83,9 @@ impl Cutter for Bump {
         // SAFETY: the caller's promise.
         Resized::in_place_if(unsafe { header.recut(chunk, old, new) } || new <= old)
     }
-
-    fn survey(context: &Context<Self>, _: &mut Audit<'_>) -> core::result::Result<usize, Fault> {
-        Ok(context.header.room())
-    }
 }
 
 impl Context<Bump> {
-    #[cold]
     #[inline(never)]
     fn alloc_slow(&self, layout: Layout, no_grow: bool) -> Result<NonNull<u8>> {
         let header = &self.header;
@@ -105,10 +99,16 @@ impl Context<Bump> {
             return Ok(chunk);
         }
         if large {
-            return header.alloc_own(layout.size(), layout.align(), no_grow);
+            return header.alloc_own(size, layout.align().max(GRAIN), no_grow);
         }
-        let need = round_up(padded_size(layout), GRAIN);
-        let block = header.grow(need, no_grow).map_err(|error| header.refuse(error))?;
+        header.may_grow(no_grow).map_err(|error| header.refuse(error))?;
+        self.grow_and_cut(layout)
+    }
+
+    #[cold]
+    fn grow_and_cut(&self, layout: Layout) -> Result<NonNull<u8>> {
+        let (header, size) = (&self.header, round_up(layout.size(), GRAIN));
+        let block = header.grow(round_up(padded_size(layout), GRAIN), true)?;
         // SAFETY: the block is new.
         unsafe { header.aim(block.payload(), block.end()) };
         header.cut_aligned(size, layout.align()).ok_or(AllocError::OutOfMemory)

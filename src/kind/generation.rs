@@ -6,22 +6,26 @@
 //! ```
 //!
 //! The last word of each chunk's stride points to its block's tally of live bytes. A chunk costs
-//! its size and that word, rounded up to `GRAIN`. Space is reused only when a whole block is empty.
+//! its size and that word, rounded up to `GRAIN`.
+//!
+//! The tally also follows one run of neighbours that were freed in order. A long run is used again
+//! before the context grows, so that a few survivors waste less of their block.
 
-use super::{Cutter, Kind, Ops, Resized, Tag};
-use crate::arith::{GRAIN, SMALL_MAX, WORD, last_byte, round_down, round_up};
+use super::{Cutter, Kind, Ops, Resized, Tag, rejoin};
+use crate::arith::{GRAIN, SMALL_MAX, WORD, last_byte, padding, round_down, round_up};
 use crate::block::Block;
-use crate::check::{Audit, Fault};
+use crate::check::Fault;
 use crate::error::Result;
-use crate::header::{bit, dangling, padded_size, recover};
-use crate::{AllocError, Context, hooks};
+use crate::header::{bit, dangling, recover};
+use crate::list::{List, Node};
+use crate::{Context, hooks};
 use core::{alloc::Layout, cell::Cell, ptr::NonNull};
 
 /// The kind for chunks that are freed in about the order of their allocation: a queue, a log, a
 /// window of packets.
 ///
 /// A block goes back to the source when its last chunk is freed, bar one spare. One survivor
-/// keeps its whole block. Each chunk costs one more word.
+/// keeps its whole block, of which only a long run of chunks freed in order is used again. Each chunk costs one more word.
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
@@ -35,22 +39,44 @@ pub(crate) struct State {
     small: usize,
     /// The tally of the cursor's block.
     current: Cell<NonNull<Tally>>,
-    /// Empty blocks: at most one, unless `NO_GROW` kept more.
-    spares: Cell<Option<NonNull<Tally>>>,
+    /// Blocks whose run is long or is their unused tail, and the keeper when it is empty.
+    runs: List,
+    /// Other empty blocks: at most one, unless `NO_GROW` kept more.
+    spares: List,
     keeper: Tally,
 }
 
+/// Invariant: `run_start..run_end` is unused memory of this block, apart from the cursor's range.
+/// The run of an empty block on a list is the whole block.
+#[repr(C)]
 struct Tally {
+    node: Node,
     /// The strides of the live chunks.
     live: Cell<usize>,
-    next_spare: Cell<Option<NonNull<Tally>>>,
+    run_start: Cell<NonNull<u8>>,
+    /// Zero when there is no run.
+    run_end: Cell<usize>,
+    /// The address at which the run becomes worth using, or `LISTED` when the block is on a list.
+    due: Cell<usize>,
 }
 
 const TALLY: usize = round_up(size_of::<Tally>(), GRAIN);
+const LISTED: usize = usize::MAX;
 
 impl Tally {
     const fn new() -> Self {
-        Self { live: Cell::new(0), next_spare: Cell::new(None) }
+        let (live, run_start) = (Cell::new(0), Cell::new(NonNull::dangling()));
+        Self { node: Node::new(), live, run_start, run_end: Cell::new(0), due: Cell::new(0) }
+    }
+
+    /// Takes the block off its list, and forgets its run.
+    #[inline]
+    fn unlist(&self) {
+        if self.due.replace(0) == LISTED {
+            // SAFETY: `LISTED` says that the node is on a list.
+            unsafe { self.node.unlink() };
+        }
+        self.run_end.set(0);
     }
 }
 
@@ -75,11 +101,11 @@ impl Cutter for Generation {
     type Shape = ();
 
     const NAME: &'static str = "Generation";
-    const OPS: &'static Ops = &Ops::of::<Self>(Tag::Generation);
+    const OPS: Option<&'static Ops> = Some(&Ops::of::<Self>());
 
     #[inline(always)]
-    fn shape(_: Layout) -> Result<()> {
-        Ok(())
+    fn shape(_: Layout) -> Result<(Tag, ())> {
+        Ok((Tag::Generation, ()))
     }
 
     #[inline]
@@ -88,10 +114,12 @@ impl Cutter for Generation {
         // SAFETY: the caller's promise. The state is written before it is borrowed.
         unsafe {
             let small = if (*context).header.block_per_chunk() { 0 } else { SMALL_MAX };
-            let (current, spares) = (Cell::new(NonNull::dangling()), Cell::new(None));
+            let (current, runs, spares) =
+                (Cell::new(NonNull::dangling()), List::new(), List::new());
             (&raw mut (*context).state).write(State {
                 small,
                 current,
+                runs,
                 spares,
                 keeper: Tally::new(),
             });
@@ -103,10 +131,13 @@ impl Cutter for Generation {
     unsafe fn reset(Context { state, .. }: &Context<Self>) {
         state.keeper.live.set(0);
         state.current.set(NonNull::from(&state.keeper));
-        state.spares.set(None);
+        state.keeper.run_end.set(0);
+        state.keeper.due.set(0);
+        state.runs.take();
+        state.spares.take();
     }
 
-    #[inline(always)]
+    #[inline]
     fn alloc(context: &Context<Self>, layout: Layout, no_grow: bool) -> Result<NonNull<u8>> {
         if layout.align() <= GRAIN
             && last_byte(layout.size()) < SMALL_MAX
@@ -115,10 +146,10 @@ impl Cutter for Generation {
             // SAFETY: the chunk was just cut, with this stride.
             return Ok(unsafe { context.enrol(chunk, stride(layout.size())) });
         }
-        context.alloc_slow(layout, no_grow)
+        rejoin(context.alloc_slow(layout, no_grow))
     }
 
-    #[inline(always)]
+    #[inline]
     unsafe fn free(context: &Context<Self>, chunk: NonNull<u8>, layout: Layout) {
         if layout.align() <= GRAIN && last_byte(layout.size()) < context.state.small {
             // SAFETY: the caller's promise, and so small a chunk has a word.
@@ -155,21 +186,24 @@ impl Cutter for Generation {
         }
         Resized::InPlace
     }
+}
 
-    fn survey(context: &Context<Self>, _: &mut Audit<'_>) -> core::result::Result<usize, Fault> {
-        let blocks = context.header.blocks().filter(|block| !block.is_own());
-        let mut tallies =
-            blocks.map(|block| block.payload().cast()).chain([context.keeper_tally()]);
+impl Context<Generation> {
+    /// Examines the state, and returns the bytes that are free.
+    pub(super) fn survey(&self) -> core::result::Result<usize, Fault> {
+        if !self.state.runs.is_intact() || !self.state.spares.is_intact() {
+            return Err(Fault::BlockList);
+        }
+        let blocks = self.header.blocks().filter(|block| !block.is_own());
+        let mut tallies = blocks.map(|block| block.payload().cast()).chain([self.keeper_tally()]);
         tallies.try_fold(0, |free, tally| {
             // SAFETY: each ordinary block starts with a tally.
-            let (live, (start, end)) = unsafe { (tally.as_ref().live.get(), context.span(tally)) };
+            let (live, (start, end)) = unsafe { (tally.as_ref().live.get(), self.span(tally)) };
             let unused = round_down(end - start.addr().get(), GRAIN).checked_sub(live);
             Ok(free + unused.filter(|_| live.is_multiple_of(GRAIN)).ok_or(Fault::BlockCount)?)
         })
     }
-}
 
-impl Context<Generation> {
     #[inline(always)]
     fn keeper_tally(&self) -> NonNull<Tally> {
         NonNull::from(&self.state.keeper)
@@ -212,113 +246,202 @@ impl Context<Generation> {
         // SAFETY: the caller's promise.
         let tally = unsafe { hooks::load(word(chunk, stride)) };
         // SAFETY: the invariant.
-        let live = &unsafe { tally.as_ref() }.live;
+        let Tally { live, run_end, due, .. } = unsafe { tally.as_ref() };
+        let end = chunk.addr().get() + stride;
         live.set(live.get() - stride);
         if live.get() == 0 {
             // SAFETY: the block has just become empty.
             unsafe { self.emptied(tally) };
+        } else if run_end.get() == chunk.addr().get() && end < due.get() {
+            run_end.set(end);
+        } else {
+            // SAFETY: the caller's promise.
+            unsafe { self.update_run(tally, recover(chunk), end) };
         }
     }
 
-    /// Rewinds, keeps or releases a block.
+    /// Adds a freed chunk to its block's run, or starts another with it unless that one is long.
     ///
     /// # Safety
-    /// `tally` meets the invariant. Its block has no live chunk, and is not a spare.
-    #[cold]
+    /// `block` meets the invariant, and `chunk..end` has just been freed in it.
     #[inline(never)]
-    unsafe fn emptied(&self, tally: NonNull<Tally>) {
-        if tally == self.state.current.get() {
-            // SAFETY: the caller's promise.
-            unsafe { self.make_current(tally) };
-        } else if tally != self.keeper_tally() {
-            let mut others = self.state.spares.replace(Some(tally));
-            if let Some(older) = others.filter(|_| !self.header.has(bit::NO_GROW)) {
-                // SAFETY: a spare is an ordinary block with no live chunk, and it leaves the list.
-                unsafe {
-                    others = older.as_ref().next_spare.get();
-                    self.header.release(Block::of_payload(older.cast()));
-                }
+    unsafe fn update_run(&self, block: NonNull<Tally>, chunk: NonNull<u8>, end: usize) {
+        // SAFETY: the caller's promise.
+        let tally = unsafe { block.as_ref() };
+        let worth = (self.header.first_block / 4).max(SMALL_MAX);
+        let length = |end: usize| end.saturating_sub(tally.run_start.get().addr().get());
+        if tally.run_end.get() != chunk.addr().get() {
+            if length(tally.run_end.get()) >= worth {
+                return;
             }
-            // SAFETY: the caller's promise.
-            unsafe { tally.as_ref() }.next_spare.set(others);
+            tally.unlist();
+            tally.run_start.set(chunk);
+            tally.due.set(chunk.addr().get().saturating_add(worth).min(LISTED - 1));
+        }
+        tally.run_end.set(end);
+        if tally.due.get() != LISTED && end >= tally.due.get() {
+            // SAFETY: the block is on no list.
+            unsafe { self.list(&self.state.runs, block) };
         }
     }
 
     /// # Safety
-    /// As for `emptied`.
-    #[inline]
-    unsafe fn make_current(&self, tally: NonNull<Tally>) {
-        self.state.current.set(tally);
+    /// `block` meets the invariant, and is on no list.
+    #[inline(always)]
+    unsafe fn list(&self, list: &List, block: NonNull<Tally>) {
+        // SAFETY: the caller's promise. A block is unlisted before it is released.
+        unsafe {
+            block.as_ref().due.set(LISTED);
+            list.push(block.cast());
+        }
+    }
+
+    /// # Safety
+    /// As for `list`. The block is empty and not current, and its chunks lie in `start..end`.
+    #[inline(always)]
+    unsafe fn shelve_empty(&self, block: NonNull<Tally>, start: NonNull<u8>, end: usize) {
+        let list = if block == self.keeper_tally() { &self.state.runs } else { &self.state.spares };
         // SAFETY: the caller's promise.
         unsafe {
-            let (start, end) = self.span(tally);
-            self.header.aim(start, end);
+            block.as_ref().run_start.set(start);
+            block.as_ref().run_end.set(end);
+            self.list(list, block);
+        }
+    }
+
+    /// Rewinds an empty block if it is current, and else keeps it in place of the last spare.
+    ///
+    /// # Safety
+    /// `block` meets the invariant, and has no live chunk.
+    #[cold]
+    #[inline(never)]
+    unsafe fn emptied(&self, block: NonNull<Tally>) {
+        let (header, state) = (&self.header, &self.state);
+        // SAFETY: the caller's promise.
+        let (tally, (start, end)) = unsafe { (block.as_ref(), self.span(block)) };
+        tally.unlist();
+        if block == state.current.get() {
+            // SAFETY: the block is empty.
+            return unsafe { header.aim(start, end) };
+        }
+        let replaces = block != self.keeper_tally() && !header.has(bit::NO_GROW);
+        let older = state.spares.first().filter(|_| replaces);
+        // SAFETY: the block is empty, and was just unlisted.
+        unsafe { self.shelve_empty(block, start, end) };
+        if let Some(older) = older {
+            // SAFETY: a spare is the payload of an ordinary block, which has no live chunk.
+            unsafe {
+                older.as_ref().unlink();
+                header.release(Block::of_payload(older.cast()));
+            }
         }
     }
 
     #[inline(never)]
     fn alloc_slow(&self, layout: Layout, no_grow: bool) -> Result<NonNull<u8>> {
-        let header = &self.header;
+        let (header, last) = (&self.header, last_byte(layout.size()));
+        if layout.align() <= GRAIN && last < self.state.small {
+            return self.refill(stride(layout.size()), GRAIN, no_grow);
+        }
         if layout.size() == 0 {
             return Ok(dangling(layout.align()));
         }
         let (stride, large) = (stride(layout.size()), header.is_large(layout));
-        let in_reach = !large || header.in_keeper(header.cursor.get());
-        let chunk = match in_reach.then(|| header.cut_aligned(stride, layout.align())).flatten() {
-            Some(chunk) => chunk,
-            None if large => return header.alloc_own(layout.size(), layout.align(), no_grow),
-            None => {
-                self.refill(self::stride(padded_size(layout)), no_grow)?;
-                header.cut_aligned(stride, layout.align()).ok_or(AllocError::OutOfMemory)?
-            }
-        };
-        // SAFETY: the chunk was just cut, with this stride.
-        Ok(unsafe { self.enrol(chunk, stride) })
+        if (!large || header.in_keeper(header.cursor.get()))
+            && let Some(chunk) = header.cut_aligned(stride, layout.align())
+        {
+            // SAFETY: the chunk was just cut, with this stride.
+            return Ok(unsafe { self.enrol(chunk, stride) });
+        }
+        if large {
+            return header.alloc_own(
+                round_up(layout.size(), GRAIN),
+                layout.align().max(GRAIN),
+                no_grow,
+            );
+        }
+        self.refill(stride, layout.align().max(GRAIN), no_grow)
     }
 
-    /// Moves the cursor to an empty block with room for `need` bytes.
+    /// Finds room for a chunk in one of the two newest runs, a spare or a new block.
+    #[inline(never)]
+    fn refill(&self, stride: usize, align: usize, no_grow: bool) -> Result<NonNull<u8>> {
+        let need = stride + (align - GRAIN);
+        let long_enough = |node: &NonNull<Node>| {
+            // SAFETY: a node on either list starts a tally.
+            let tally = unsafe { node.cast::<Tally>().as_ref() };
+            tally.run_end.get() - tally.run_start.get().addr().get() >= need
+        };
+        let newest = self.state.runs.first();
+        let found = (newest.filter(long_enough))
+            // SAFETY: the list's invariant.
+            .or_else(|| unsafe { newest?.as_ref() }.next().filter(long_enough))
+            .or_else(|| self.state.spares.first().filter(long_enough));
+        let Some(block) = found else {
+            self.header.may_grow(no_grow).map_err(|error| self.header.refuse(error))?;
+            return self.grow(stride, align);
+        };
+        // SAFETY: the block's run is long enough.
+        unsafe { self.move_cursor(block.cast(), stride, align, no_grow) }
+    }
+
     #[cold]
-    fn refill(&self, need: usize, no_grow: bool) -> Result<()> {
-        let (header, state) = (&self.header, &self.state);
-        let fits = |tally| {
-            // SAFETY: given only tallies from the state.
-            let (start, end) = unsafe { self.span(tally) };
-            end - start.addr().get() >= need
-        };
-        let old = state.current.get();
-        let new = if state.keeper.live.get() == 0
-            && old != self.keeper_tally()
-            && fits(self.keeper_tally())
-        {
-            self.keeper_tally()
-        } else if let Some(spare) = state.spares.get().filter(|&spare| fits(spare)) {
-            // SAFETY: the invariant.
-            state.spares.set(unsafe { spare.as_ref() }.next_spare.get());
-            spare
-        } else {
-            self.grow(need, no_grow).map_err(|error| header.refuse(error))?
-        };
-        // SAFETY: `new` is empty, and no longer a spare.
-        unsafe { self.make_current(new) };
+    #[inline(never)]
+    fn grow(&self, stride: usize, align: usize) -> Result<NonNull<u8>> {
+        let header = &self.header;
+        let block = header.grow(TALLY + stride + (align - GRAIN), true)?;
+        let (new, old) = (block.payload().cast::<Tally>(), self.state.current.get());
         // SAFETY: the invariant.
-        let left = unsafe { old.as_ref() };
-        if left.live.get() == 0 && old != self.keeper_tally() {
-            if no_grow {
-                left.next_spare.set(state.spares.replace(Some(old)));
-            } else {
-                // SAFETY: the block is empty, and was current, so it is no spare.
-                unsafe { self.emptied(old) };
+        let tally = unsafe { old.as_ref() };
+        if header.room() >= 2 * SMALL_MAX && tally.due.get() != LISTED {
+            tally.run_start.set(header.cursor.get());
+            tally.run_end.set(header.cursor.get().addr().get() + header.room());
+            // SAFETY: the block is on no list, and the cursor is about to leave its tail.
+            unsafe { self.list(&self.state.runs, old) };
+        }
+        hooks::open(new.cast(), TALLY);
+        // SAFETY: the block is new. It has room for a tally, and the rest is a long enough run.
+        unsafe {
+            let (run_start, run_end) =
+                (Cell::new(block.payload().add(TALLY)), Cell::new(block.end()));
+            new.write(Tally { run_start, run_end, ..Tally::new() });
+            self.move_cursor(new, stride, align, false)
+        }
+    }
+
+    /// Moves the cursor to a block's run, and cuts a chunk there.
+    ///
+    /// # Safety
+    /// `block` meets the invariant. Its run has room for the stride at the alignment.
+    #[inline(always)]
+    unsafe fn move_cursor(
+        &self,
+        block: NonNull<Tally>,
+        stride: usize,
+        align: usize,
+        no_grow: bool,
+    ) -> Result<NonNull<u8>> {
+        let (header, old) = (&self.header, self.state.current.replace(block));
+        let (old_start, old_end) = (header.cursor.get(), header.end.get());
+        // SAFETY: the caller's promise. The chunk and the cursor's range are within the run.
+        let chunk = unsafe {
+            let tally = block.as_ref();
+            let start = tally.run_start.get();
+            let chunk = start.add(padding(start.addr().get(), align));
+            header.aim(chunk.add(stride), tally.run_end.get());
+            tally.unlist();
+            self.enrol(chunk, stride)
+        };
+        // SAFETY: the invariant. A block that was too small may be left empty. The cursor then
+        // covered all of it, and unless `grow` listed that, it is on no list.
+        unsafe {
+            match (old.as_ref().live.get(), header.may_grow(no_grow)) {
+                (0, Ok(())) => self.emptied(old),
+                (0, Err(_)) => self.shelve_empty(old, old_start, old_end),
+                _ => {}
             }
         }
-        Ok(())
-    }
-
-    fn grow(&self, need: usize, no_grow: bool) -> Result<NonNull<Tally>> {
-        let tally = self.header.grow(TALLY + need, no_grow)?.payload();
-        hooks::open(tally, TALLY);
-        // SAFETY: the block is new, and has room for a tally.
-        unsafe { tally.cast().write(Tally::new()) };
-        Ok(tally.cast())
+        Ok(chunk)
     }
 
     /// # Safety

@@ -14,7 +14,6 @@ pub use generation::Generation;
 pub use slab::Slab;
 
 use crate::Context;
-use crate::check::{Audit, Fault};
 use crate::error::Result;
 use crate::header::Header;
 use core::{alloc::Layout, ptr::NonNull};
@@ -50,6 +49,18 @@ impl Resized {
     }
 }
 
+/// Passes a slow path's result back to an inlined caller.
+///
+/// Without the opaque step on the error, the compiler merges this result with the fast path's
+/// `Ok`, and the caller then tests that `Ok` on every allocation.
+#[inline(always)]
+fn rejoin(result: Result<NonNull<u8>>) -> Result<NonNull<u8>> {
+    match result {
+        Ok(chunk) => Ok(chunk),
+        Err(error) => Err(core::hint::black_box(error)),
+    }
+}
+
 /// The operations of a kind. `alloc` and `free` hold only the common case, and are inlined.
 pub(crate) trait Cutter: Sized + 'static {
     /// Follows the header in the keeper. Anything in it that changes is in a `Cell`.
@@ -58,10 +69,11 @@ pub(crate) trait Cutter: Sized + 'static {
     type Shape;
 
     const NAME: &'static str;
-    const OPS: &'static Ops;
+    /// `None` for `AnyKind`, which uses its header's.
+    const OPS: Option<&'static Ops>;
 
-    /// Checks the `Config`'s chunk, before any memory is acquired.
-    fn shape(chunk: Layout) -> Result<Self::Shape>;
+    /// Names the kind and checks the `Config`'s chunk, before any memory is acquired.
+    fn shape(chunk: Layout) -> Result<(Tag, Self::Shape)>;
 
     /// Writes the state.
     ///
@@ -100,11 +112,6 @@ pub(crate) trait Cutter: Sized + 'static {
         old: Layout,
         new: Layout,
     ) -> Resized
-    where
-        Self: Kind;
-
-    /// Examines the state, and returns the bytes that are free.
-    fn survey(context: &Context<Self>, audit: &mut Audit<'_>) -> core::result::Result<usize, Fault>
     where
         Self: Kind;
 }

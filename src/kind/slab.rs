@@ -15,10 +15,10 @@
 //! A request that does not fit a slot is odd. It is cut from the keeper's far end, or gets a block
 //! of its own.
 
-use super::{Cutter, Kind, Ops, Resized, Tag};
+use super::{Cutter, Kind, Ops, Resized, Tag, rejoin};
 use crate::arith::{self, BLOCK_MAX, GRAIN, PAD_MAX, WORD, round_down, round_up};
 use crate::block::Block;
-use crate::check::{Audit, Fault};
+use crate::check::Fault;
 use crate::error::Result;
 use crate::header::{bit, dangling, recover};
 use crate::list::{FreeList, List, Node};
@@ -135,10 +135,10 @@ impl Cutter for Slab {
     type Shape = Shape;
 
     const NAME: &'static str = "Slab";
-    const OPS: &'static Ops = &Ops::of::<Self>(Tag::Slab);
+    const OPS: Option<&'static Ops> = Some(&Ops::of::<Self>());
 
     #[inline]
-    fn shape(chunk: Layout) -> Result<Shape> {
+    fn shape(chunk: Layout) -> Result<(Tag, Shape)> {
         let chunk = hooks::pad(chunk).map_err(|_| AllocError::BadSlabChunk)?;
         let align = chunk.align().max(WORD);
         let stride = round_up(chunk.size().max(WORD) + WORD, align);
@@ -149,9 +149,9 @@ impl Cutter for Slab {
         // The word would cost such a chunk a whole step of its alignment. A block of its own is
         // cheaper.
         if align > PAD_MAX {
-            return Ok(Shape { size: 0, align: WORD, stride: WORD });
+            return Ok((Tag::Slab, Shape { size: 0, align: WORD, stride: WORD }));
         }
-        Ok(Shape { size: stride - WORD, align, stride })
+        Ok((Tag::Slab, Shape { size: stride - WORD, align, stride }))
     }
 
     #[inline]
@@ -194,17 +194,17 @@ impl Cutter for Slab {
         context.rewind_keeper();
     }
 
-    #[inline(always)]
+    #[inline]
     fn alloc(context: &Context<Self>, layout: Layout, no_grow: bool) -> Result<NonNull<u8>> {
         if context.state.shape.fits(layout)
             && let Some(chunk) = context.take_slot()
         {
             return Ok(chunk);
         }
-        context.alloc_slow(layout, no_grow)
+        rejoin(context.alloc_slow(layout, no_grow))
     }
 
-    #[inline(always)]
+    #[inline]
     unsafe fn free(context: &Context<Self>, chunk: NonNull<u8>, layout: Layout) {
         if !context.state.shape.fits(layout) {
             // SAFETY: the caller's promise.
@@ -238,19 +238,6 @@ impl Cutter for Slab {
             Resized::in_place_if(was_odd == will_be_odd && (!was_odd || same_extent))
         })
     }
-
-    fn survey(context: &Context<Self>, _: &mut Audit<'_>) -> core::result::Result<usize, Fault> {
-        let State { shape, dense, sparse, empty, keeper, .. } = &context.state;
-        let mut free = shape.survey(keeper, context.header.start, context.header.keeper_end)?;
-        for block in context.header.blocks().filter(|block| !block.is_own()) {
-            // SAFETY: each ordinary block's payload is its `Slots`, and then the slots.
-            let (slots, start) =
-                unsafe { (block.payload().cast().as_ref(), block.payload().add(SLOTS)) };
-            free += shape.survey(slots, start, block.end())?;
-        }
-        let bins_intact = [dense, sparse, empty].iter().all(|bin| bin.is_intact());
-        if bins_intact { Ok(free) } else { Err(Fault::BlockList) }
-    }
 }
 
 impl Shape {
@@ -282,6 +269,20 @@ impl Shape {
 }
 
 impl Context<Slab> {
+    /// Examines the state, and returns the bytes that are free.
+    pub(super) fn survey(&self) -> core::result::Result<usize, Fault> {
+        let State { shape, dense, sparse, empty, keeper, .. } = &self.state;
+        let mut free = shape.survey(keeper, self.header.start, self.header.keeper_end)?;
+        for block in self.header.blocks().filter(|block| !block.is_own()) {
+            // SAFETY: each ordinary block's payload is its `Slots`, and then the slots.
+            let (slots, start) =
+                unsafe { (block.payload().cast().as_ref(), block.payload().add(SLOTS)) };
+            free += shape.survey(slots, start, block.end())?;
+        }
+        let bins_intact = [dense, sparse, empty].iter().all(|bin| bin.is_intact());
+        if bins_intact { Ok(free) } else { Err(Fault::BlockList) }
+    }
+
     /// Takes a slot of the current block.
     #[inline(always)]
     fn take_slot(&self) -> Option<NonNull<u8>> {
@@ -402,18 +403,23 @@ impl Context<Slab> {
             return Ok(dangling(layout.align()));
         }
         if !state.shape.fits(layout) {
-            return self
-                .cut_odd(layout)
-                .map_or_else(|| header.alloc_own(layout.size(), layout.align(), no_grow), Ok);
+            return self.cut_odd(layout).map_or_else(
+                || {
+                    header.alloc_own(
+                        round_up(layout.size(), GRAIN),
+                        layout.align().max(GRAIN),
+                        no_grow,
+                    )
+                },
+                Ok,
+            );
         }
         let switched = [&state.dense, &state.sparse, &state.empty]
             .into_iter()
             .find_map(|bin| self.switch_to(bin));
         let full = match switched {
             Some(full) => full,
-            None => {
-                state.current.replace(self.grow(no_grow).map_err(|error| header.refuse(error))?)
-            }
+            None => state.current.replace(self.grow(no_grow)?),
         };
         // SAFETY: the invariant.
         self.arm(unsafe { full.as_ref() });
@@ -421,8 +427,9 @@ impl Context<Slab> {
     }
 
     fn grow(&self, no_grow: bool) -> Result<NonNull<Slots>> {
+        self.header.may_grow(no_grow).map_err(|error| self.header.refuse(error))?;
         let shape = self.state.shape;
-        let block = self.header.grow(SLOTS + (shape.align - WORD) + shape.stride, no_grow)?;
+        let block = self.header.grow(SLOTS + (shape.align - WORD) + shape.stride, true)?;
         let slots = block.payload().cast::<Slots>();
         hooks::open(slots.cast(), SLOTS);
         // SAFETY: the block is new, and has room for `Slots`.

@@ -106,7 +106,7 @@ impl<const N: usize> Report<N> {
             report.offer(ReportEntry {
                 name: header.name,
                 id: header.id(),
-                kind: header.ops.tag.name(),
+                kind: header.tag().name(),
                 depth,
                 stats,
                 pinned,

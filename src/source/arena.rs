@@ -110,7 +110,7 @@ fn rounded(size: usize) -> usize {
 /// About a 64th of the arena, so that many contexts fit, but enough for a useful keeper.
 fn hints(len: usize) -> Hints {
     let least = if WORD >= 8 { 1024 } else { 256 };
-    let size = arith::next_block(len / 16, least, 8192);
+    let size: usize = 1 << (len / 64).clamp(least, 8192).ilog2();
     Hints::new().with_block_size(size.min(len.saturating_sub(2 * UNIT)))
 }
 

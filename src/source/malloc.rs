@@ -39,12 +39,9 @@ fn alloc_aligned(size: usize, align: usize) -> *mut c_void {
 unsafe impl BlockSource for Malloc {
     #[inline]
     fn acquire(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
-        let block = if is_plain(layout) && layout.size() >= GRAIN {
+        let block = if is_plain(layout) {
             // SAFETY: `malloc` takes any size.
-            unsafe { libc::malloc(layout.size()) }
-        } else if is_plain(layout) {
-            // SAFETY: as above.
-            unsafe { libc::malloc(GRAIN) }
+            unsafe { libc::malloc(layout.size().max(GRAIN)) }
         } else {
             alloc_aligned(layout.size().max(GRAIN), layout.align())
         };

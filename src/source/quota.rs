@@ -1,6 +1,6 @@
 //! A budget on a source.
 
-use crate::{AllocError, BlockSource, Hints};
+use crate::{AllocError, BlockSource, Hints, arith};
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use core::{alloc::Layout, ptr::NonNull};
 
@@ -96,7 +96,7 @@ unsafe impl<S: BlockSource> BlockSource for Quota<S> {
 
     fn hints(&self) -> Hints {
         let hints = self.source.hints();
-        hints.with_block_size(hints.block_size.min(self.max))
+        hints.with_block_size(arith::fit(hints.block_size, self.max))
     }
 }
 

@@ -1,12 +1,13 @@
 //! A cache of released blocks.
 
 use crate::{AllocError, BlockSource, Hints, hooks};
-use core::{alloc::Layout, cell::Cell, ptr::NonNull};
+use core::{alloc::Layout, cell::Cell, mem::offset_of, ptr::NonNull};
 
-/// Blocks are kept on a stack for each doubling of size, modulo this.
+/// Blocks of one layout form a stack. The stacks are listed in a bin for each doubling of size,
+/// modulo this, with the one used last in front.
 const BINS: usize = if usize::BITS >= 64 { 16 } else { 8 };
 
-/// How far down a stack a request looks. A bound keeps `acquire` constant in time.
+/// How many stacks of a bin a call looks at. A bound keeps it constant in time.
 const PROBES: usize = 8;
 
 type Link = Option<NonNull<Kept>>;
@@ -14,7 +15,9 @@ type Link = Option<NonNull<Kept>>;
 /// Written at the start of a kept block.
 #[derive(Clone, Copy)]
 struct Kept {
-    next: Link,
+    below: Link,
+    /// The top of the bin's next stack. Stale in a block that is not a top.
+    next_stack: Link,
     layout: Layout,
 }
 
@@ -76,51 +79,80 @@ impl<S: BlockSource> Recycle<S> {
         &self.bins[size.checked_ilog2().unwrap_or(0) as usize % BINS]
     }
 
-    /// Takes the first of a stack's top `probes` blocks whose layout `suits`.
+    /// The top block of a bin's first stack.
+    #[inline(always)]
+    fn front(bin: &Cell<Link>) -> Option<(NonNull<Kept>, Kept)> {
+        // SAFETY: the invariant.
+        bin.get().map(|top| (top, unsafe { hooks::load(top) }))
+    }
+
+    /// Moves a stack whose layout `suits` to the front of its bin, and says whether it found one.
+    fn bring_forward(bin: &Cell<Link>, suits: impl Fn(Layout) -> bool) -> bool {
+        let Some(mut before) = Self::front(bin) else { return false };
+        if suits(before.1.layout) {
+            return true;
+        }
+        for _ in 1..PROBES {
+            let Some(top) = before.1.next_stack else { break };
+            // SAFETY: the invariant.
+            let kept = unsafe { hooks::load(top) };
+            if suits(kept.layout) {
+                // SAFETY: the invariant.
+                unsafe {
+                    hooks::store(before.0, Kept { next_stack: kept.next_stack, ..before.1 });
+                    hooks::store(top, Kept { next_stack: bin.replace(Some(top)), ..kept });
+                }
+                return true;
+            }
+            before = (top, kept);
+        }
+        false
+    }
+
+    /// Takes the block at the front of a bin, if its layout `suits`.
     #[inline(always)]
     fn take(
         &self,
         bin: &Cell<Link>,
-        probes: usize,
         suits: impl Fn(Layout) -> bool,
     ) -> Option<(NonNull<u8>, Layout)> {
-        let (mut above, mut at) = (None::<(NonNull<Kept>, Layout)>, bin.get()?);
-        for _ in 0..probes {
+        let (top, Kept { below, next_stack, layout }) =
+            Self::front(bin).filter(|(_, kept)| suits(kept.layout))?;
+        if let Some(below) = below {
             // SAFETY: the invariant.
-            let Kept { next, layout } = unsafe { hooks::load(at) };
-            if suits(layout) {
-                match above {
-                    // SAFETY: the invariant.
-                    Some((above, layout)) => unsafe { hooks::store(above, Kept { next, layout }) },
-                    None => bin.set(next),
-                }
-                self.room.set(self.room.get() + layout.size());
-                hooks::open(at.cast(), layout.size());
-                return Some((at.cast(), layout));
-            }
-            (above, at) = (Some((at, layout)), next?);
+            unsafe {
+                hooks::store(below.byte_add(offset_of!(Kept, next_stack)).cast(), next_stack)
+            };
         }
-        None
+        bin.set(below.or(next_stack));
+        self.room.set(self.room.get() + layout.size());
+        hooks::open(top.cast(), layout.size());
+        Some((top.cast(), layout))
     }
 
+    /// Puts a block on the first stack of its bin, or else starts a stack in front of that.
+    ///
     /// # Safety
     /// As for `BlockSource::release`. The block can hold a `Kept`, and there is room for it.
     #[inline(always)]
     unsafe fn keep(&self, block: NonNull<u8>, layout: Layout) {
-        self.room.set(self.room.get() - layout.size());
+        let bin = self.bin(layout.size());
+        let (below, next_stack) = match Self::front(bin) {
+            Some((top, kept)) if kept.layout == layout => (Some(top), kept.next_stack),
+            _ => (None, bin.get()),
+        };
         hooks::close(block, layout.size());
-        let next = self.bin(layout.size()).replace(Some(block.cast()));
         // SAFETY: the caller's promise.
-        unsafe { hooks::store(block.cast(), Kept { next, layout }) };
+        unsafe { hooks::store(block.cast(), Kept { below, next_stack, layout }) };
+        bin.set(Some(block.cast()));
+        self.room.set(self.room.get() - layout.size());
     }
 
     /// Releases blocks, from each bin in turn, until `room` is `bytes`, which is at most `max`.
     fn make_room(&self, bytes: usize) {
         while self.room.get() < bytes {
             self.hand.set((self.hand.get() + 1) % BINS);
-            if let Some((block, layout)) =
-                self.take(&self.bins[self.hand.get() % BINS], 1, |_| true)
-            {
+            if let Some((block, layout)) = self.take(&self.bins[self.hand.get() % BINS], |_| true) {
                 // SAFETY: the invariant.
                 unsafe { self.source.release(block, layout) };
             }
@@ -134,7 +166,9 @@ impl<S: BlockSource> Recycle<S> {
             |kept: Layout| kept.align() == layout.align() && (least..=most).contains(&kept.size());
         let mut size = least.max(1);
         loop {
-            if let Some((block, kept)) = self.take(self.bin(size), PROBES, suits) {
+            if Self::bring_forward(self.bin(size), suits)
+                && let Some((block, kept)) = self.take(self.bin(size), suits)
+            {
                 return Ok(NonNull::slice_from_raw_parts(block, kept.size()));
             }
             match (size + 1).checked_next_power_of_two() {
@@ -159,6 +193,7 @@ impl<S: BlockSource> Recycle<S> {
     unsafe fn release_slow(&self, block: NonNull<u8>, layout: Layout) {
         if can_hold_record(block, layout) && layout.size() <= self.max {
             self.make_room(layout.size());
+            Self::bring_forward(self.bin(layout.size()), |kept| kept == layout);
             // SAFETY: the caller's promise, and the tests above.
             unsafe { self.keep(block, layout) }
         } else {
@@ -178,7 +213,7 @@ fn can_hold_record(block: NonNull<u8>, layout: Layout) -> bool {
 unsafe impl<S: BlockSource> BlockSource for Recycle<S> {
     #[inline]
     fn acquire(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
-        match self.take(self.bin(layout.size()), 1, |kept| kept == layout) {
+        match self.take(self.bin(layout.size()), |kept| kept == layout) {
             Some((block, _)) => Ok(NonNull::slice_from_raw_parts(block, layout.size())),
             None => self.acquire_slow(layout),
         }
@@ -186,7 +221,12 @@ unsafe impl<S: BlockSource> BlockSource for Recycle<S> {
 
     #[inline]
     unsafe fn release(&self, block: NonNull<u8>, layout: Layout) {
-        if can_hold_record(block, layout) && layout.size() <= self.room.get() {
+        // Whether the block's stack, if there is one, is the first in its bin.
+        let in_front = || {
+            Self::front(self.bin(layout.size()))
+                .is_none_or(|(_, kept)| kept.layout == layout || kept.next_stack.is_none())
+        };
+        if can_hold_record(block, layout) && layout.size() <= self.room.get() && in_front() {
             // SAFETY: the caller's promise, and the tests above.
             unsafe { self.keep(block, layout) }
         } else {

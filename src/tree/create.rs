@@ -2,34 +2,31 @@
 
 use super::stored::Stored;
 use super::{Limit, Source};
-use crate::arith::{self, BLOCK_MAX, GRAIN};
+use crate::arith::{self, GRAIN};
 use crate::config::Spec;
-use crate::error::{AllocError, Result};
+use crate::error::Result;
 use crate::header::{Header, bit};
-use crate::kind::Ops;
+use crate::kind::Tag;
 use crate::list::{List, Node};
-use crate::{BlockSource, Config, Context, Flags, Kind, block, hooks};
-use core::{alloc::Layout, cell::Cell, ptr::NonNull};
+use crate::{AllocSet, BlockSource, Config, Context, Kind, block, hooks};
+use core::{cell::Cell, mem::MaybeUninit, ptr::NonNull};
 
 /// Creates a context on its parent's source.
 #[inline(always)]
 pub fn child<K: Kind>(parent: &Header, config: Config<K>) -> Result<NonNull<Context<K>>> {
-    let shape = K::shape(config.chunk)?;
-    let spec = config.spec;
-    let header = if spec.limit.is_some() || parent.has(bit::WIPE | bit::WATCHED) {
-        watched_child(parent, spec, K::OPS)?
+    let refuse = |error| parent.refuse(error);
+    let (tag, shape) = K::shape(config.chunk).map_err(refuse)?;
+    let (spec, source, fixed) = (config.spec.tagged(tag), parent.source.get(), fixed_size::<K>());
+    let header = if config.limit.is_some() || parent.has(bit::WIPE | bit::WATCHED) {
+        // A copy, so that the other branch need not keep `spec` in memory.
+        with_options(Some(parent), source, fixed, &{ spec }, config.limit).map_err(refuse)?
     } else {
-        let (source, fixed) = (parent.source, fixed_size::<K>());
-        let size = match spec.keeper {
-            Some(size) if size > BLOCK_MAX => return Err(parent.refuse(AllocError::TooLarge)),
-            Some(size) => size,
-            None => source.block_size(),
-        };
-        // SAFETY: each of the sizes is at most `BLOCK_MAX`.
-        let layout = unsafe { Layout::from_size_align_unchecked(size.max(fixed), GRAIN) };
-        let keeper = source.acquire(layout).map_err(|error| parent.refuse(error))?;
-        // SAFETY: the keeper is new, from the parent's source, and at least `fixed` bytes.
-        unsafe { link(parent, place(keeper, fixed, &spec, K::OPS, source)) }
+        let size = if spec.keeper == 0 { source.block_size() } else { spec.keeper.max(fixed) };
+        let keeper = block::obtain(source, None, size, GRAIN, true).map_err(refuse)?;
+        let blocks = spec.blocks_or_default(source);
+        // SAFETY: the keeper is new, from the parent's source, and at least `fixed` bytes: a
+        // context whose source hints at less than `FIXED_MAX` is `WATCHED`.
+        unsafe { place(keeper, fixed, &Spec { blocks, ..spec }, source, Some(parent)) }
     };
     // SAFETY: the header is `K`'s, and its keeper has room for the state.
     Ok(unsafe { start::<K>(header, shape) })
@@ -42,131 +39,171 @@ pub fn with_source<S: BlockSource, K: Kind>(
     source: S,
     config: Config<K>,
 ) -> Result<NonNull<Context<K>>> {
-    let shape = K::shape(config.chunk)?;
+    let refuse = |error| parent.map_or(error, |parent| parent.refuse(error));
+    let (tag, shape) = K::shape(config.chunk).map_err(refuse)?;
     let stored = Stored::new(source);
-    // SAFETY: `general` uses this only to acquire the keeper, while `stored` is in place.
+    // SAFETY: this is used only to acquire the keeper, while `stored` is in place.
     let source = unsafe { Source::new(NonNull::from(&stored).cast()) };
-    let header = general(parent, source, Some(Layout::new::<Stored<S>>()), &config.spec, K::OPS)?;
-    // SAFETY: `general` pointed the header at room for a `Stored<S>`, and left room for the state.
+    // The keeper is aligned to `GRAIN` whatever the source's type, so that type is padded for.
+    let (fixed, align) = (fixed_size::<K>(), align_of::<Stored<S>>().max(GRAIN));
+    let used = fixed + (align - GRAIN) + arith::round_up(size_of::<Stored<S>>(), GRAIN);
+    let header = with_options(parent, source, used, &config.spec.tagged(tag), config.limit)
+        .map_err(refuse)?;
+    let skip = if align > GRAIN { arith::padding(header.addr().get() + fixed, align) } else { 0 };
+    // SAFETY: `used` left room for the state, and for the source at its alignment.
     unsafe {
-        header.as_ref().source.address().cast().write(stored);
+        header.as_ref().source.set(stored.move_to(header.byte_add(fixed + skip).cast()));
+        header.as_ref().set(bit::OWNS_SOURCE);
         Ok(start::<K>(header, shape))
     }
 }
 
+/// No kind's `fixed_size` is more.
+const FIXED_MAX: usize = arith::round_up(size_of::<Context<AllocSet>>(), GRAIN);
+
 /// The bytes at the start of a keeper that the header and the kind's state take.
-pub const fn fixed_size<K: Kind>() -> usize {
-    const { assert!(align_of::<Context<K>>() <= GRAIN) };
+const fn fixed_size<K: Kind>() -> usize {
+    const { assert!(align_of::<Context<K>>() <= GRAIN && size_of::<Context<K>>() <= FIXED_MAX) };
     arith::round_up(size_of::<Context<K>>(), GRAIN)
 }
 
-/// Takes `spec` by value, so that `child` builds it in memory only on this path.
-#[cold]
-#[inline(never)]
-fn watched_child(parent: &Header, spec: Spec, ops: &'static Ops) -> Result<NonNull<Header>> {
-    general(Some(parent), parent.source, None, &spec, ops)
-}
-
-/// Creation with every option. If `stored` is given, the header's `source` points to room of that
-/// layout, which the caller must fill. The caller also writes the kind's state.
-#[inline(never)]
-fn general(
+/// Places a header under any limits and flags. The first `used` bytes of the keeper are set aside,
+/// and the caller writes the kind's state there.
+#[inline(always)]
+fn with_options(
     parent: Option<&Header>,
     source: Source,
-    stored: Option<Layout>,
+    used: usize,
     spec: &Spec,
-    ops: &'static Ops,
+    limit: Option<LimitSpec>,
 ) -> Result<NonNull<Header>> {
-    const LIMIT: usize = arith::round_up(size_of::<Limit>(), GRAIN);
-    let outer = parent.and_then(|parent| parent.limit.get());
-    let own_limit = spec.limit.map(|max| Limit::new(max, outer));
-    let limit = own_limit.as_ref().or(parent.and_then(Header::limit));
-
-    // The keeper is aligned to `GRAIN` whatever the source's type, so that type is padded for.
-    let source_at = ops.fixed_size + if own_limit.is_some() { LIMIT } else { 0 };
-    let source_room =
-        stored.map_or(0, |stored| stored.size() + stored.align().saturating_sub(GRAIN));
-    let mut used = source_at + arith::round_up(source_room, GRAIN);
-
-    // A context that cannot grow would have no memory at all with a block per chunk.
-    let block_per_chunk = source.block_per_chunk() && !spec.flags.contains(Flags::NO_GROW);
-    let size = match spec.keeper {
-        _ if block_per_chunk => used,
-        Some(size) => size.max(used),
-        None => source.block_size().min(Limit::room(limit)).max(used),
-    };
-    let keeper = block::obtain(source, limit, size, size, GRAIN)
-        .map_err(|error| parent.map_or(error, |parent| parent.refuse(error)))?;
-    if block_per_chunk {
-        used = arith::round_down(keeper.len(), GRAIN);
+    match limit {
+        Some(LimitSpec { max, create }) => create(parent, source, used, spec, max),
+        None => under_limit(parent, source, used, spec, parent.and_then(Header::limit)),
     }
-
-    // SAFETY: the keeper is new, from `source`, and at least `used` bytes.
-    let header = unsafe { place(keeper, used, spec, ops, source) };
-    let mut bits = parent.map_or(0, |parent| parent.state.get() & bit::WIPE);
-    if limit.is_some() || source.block_per_chunk() {
-        bits |= bit::WATCHED;
-    }
-    let mut nearest = outer;
-    if let Some(limit) = own_limit {
-        // SAFETY: `source_at` leaves room for the record here.
-        let record = unsafe { header.byte_add(ops.fixed_size) }.cast::<Limit>();
-        // SAFETY: as above.
-        unsafe { record.write(limit) };
-        nearest = Some(record);
-        bits |= bit::OWNS_LIMIT;
-    }
-    if let Some(stored) = stored {
-        let at = source_at + arith::padding(header.addr().get() + source_at, stored.align());
-        // SAFETY: `source_room` covers the padding and the source. Nothing refers to the header
-        // yet, and the caller fills the room before the header is used.
-        unsafe { (*header.as_ptr()).source = Source::new(header.byte_add(at).cast()) };
-        bits |= bit::OWNS_SOURCE;
-    }
-    if block_per_chunk {
-        // SAFETY: nothing refers to the header yet.
-        unsafe { (*header.as_ptr()).max_block = 0 };
-    }
-    // SAFETY: `place` wrote the header.
-    let placed = unsafe { header.as_ref() };
-    placed.limit.set(nearest);
-    placed.set(bits);
-    // SAFETY: the header is new, and draws on its own source or the parent's.
-    Ok(parent.map_or(header, |parent| unsafe { link(parent, header) }))
 }
 
-/// Writes a header that has no parent and no limit.
+/// A limit in a `Config`. It brings the code for limits with it, so that a program that sets none
+/// links none.
+#[derive(Clone, Copy)]
+pub struct LimitSpec {
+    pub max: usize,
+    create: CreateLimited,
+}
+
+type CreateLimited = fn(Option<&Header>, Source, usize, &Spec, usize) -> Result<NonNull<Header>>;
+
+impl LimitSpec {
+    #[inline]
+    pub const fn new(max: usize) -> Self {
+        Self { max, create: with_own_limit }
+    }
+}
+
+/// Keeps the limit's record after the `used` bytes.
+#[inline(never)]
+fn with_own_limit(
+    parent: Option<&Header>,
+    source: Source,
+    used: usize,
+    spec: &Spec,
+    max: usize,
+) -> Result<NonNull<Header>> {
+    let limit = Limit::new(max, parent.and_then(|parent| parent.limit.get()));
+    let with_record = used + arith::round_up(size_of::<Limit>(), GRAIN);
+    let header = under_limit(parent, source, with_record, spec, Some(&limit))?;
+    // SAFETY: there is room for the record, and the header is pointed at its new place before
+    // anything reads the old one.
+    unsafe {
+        let record = header.byte_add(used).cast::<Limit>();
+        limit.move_to(record);
+        header.as_ref().limit.set(Some(record));
+        header.as_ref().set(bit::OWNS_LIMIT);
+    }
+    Ok(header)
+}
+
+/// `limit` is the parent's, or one whose `outer` is that.
+#[cold]
+#[inline(never)]
+fn under_limit(
+    parent: Option<&Header>,
+    source: Source,
+    mut used: usize,
+    spec: &Spec,
+    limit: Option<&Limit>,
+) -> Result<NonNull<Header>> {
+    // A context that cannot grow would have no memory at all with a block per chunk.
+    let block_per_chunk = source.block_per_chunk() && spec.state & bit::NO_GROW == 0;
+    let size = match spec.keeper {
+        _ if block_per_chunk => 0,
+        0 => arith::fit(source.block_size(), Limit::room(limit)),
+        size => size,
+    };
+    let keeper = block::obtain(source, limit, size.max(used), GRAIN, true)?;
+
+    let mut spec = Spec { blocks: spec.blocks_or_default(source), ..*spec };
+    spec.blocks.1 = spec.blocks.1.max(spec.blocks.0);
+    if block_per_chunk {
+        (used, spec.blocks.1) = (arith::round_down(keeper.len(), GRAIN), 0);
+    }
+    if limit.is_some() || source.block_per_chunk() || source.block_size() < FIXED_MAX {
+        spec.state |= bit::WATCHED;
+    }
+    spec.state |= parent.map_or(0, |parent| parent.state.get() & bit::WIPE);
+    // SAFETY: the keeper is new, from `source`, and at least `used` bytes. That source is the
+    // parent's, or the caller moves it into the keeper.
+    unsafe {
+        let header = place(keeper, used, &spec, source, parent);
+        header.as_ref().limit.set(limit.map(NonNull::from));
+        Ok(header)
+    }
+}
+
+impl Spec {
+    #[inline(always)]
+    fn tagged(self, tag: Tag) -> Self {
+        Self { state: self.state | (tag as u32 * bit::TAG_ONE), ..self }
+    }
+
+    #[inline(always)]
+    fn blocks_or_default(&self, source: Source) -> (usize, usize) {
+        let (first, max) = source.default_blocks();
+        // A large keeper shows that memory is not scarce.
+        if self.blocks.0 == 0 { (first, max.max(self.keeper)) } else { self.blocks }
+    }
+}
+
+/// Writes a header that has no limit, and links it to its parent.
 ///
 /// # Safety
-/// `keeper` is an unused block aligned to `GRAIN`. `used`, a multiple of `GRAIN`, is at least
-/// `ops.fixed_size` and at most the block's size.
-#[inline]
+/// `keeper` is an unused block from `source`, aligned to `GRAIN`. `used`, a multiple of `GRAIN`,
+/// covers the header and the kind's state, and is at most the block's size.
+#[inline(always)]
 unsafe fn place(
     keeper: NonNull<[u8]>,
     used: usize,
     spec: &Spec,
-    ops: &'static Ops,
     source: Source,
+    parent: Option<&Header>,
 ) -> NonNull<Header> {
     // SAFETY: the caller's promise.
     let start = unsafe { keeper.cast::<u8>().add(used) };
     let keeper_end = keeper.addr().get() + keeper.len();
-    let (first_block, max_block) = spec.blocks.unwrap_or_else(|| source.default_blocks());
-    let has_id = if spec.id.is_some() { bit::HAS_ID } else { 0 };
     let header = Header {
-        siblings: Node::new(),
+        siblings: parent.map_or(Node::new(), |parent| parent.children.node()),
         cursor: Cell::new(start),
         end: Cell::new(keeper_end),
         start,
         keeper_end,
-        first_block,
-        max_block,
+        first_block: spec.blocks.0,
+        max_block: spec.blocks.1,
         name: spec.name,
-        ops,
-        source,
-        parent: Cell::new(None),
-        id: spec.id.unwrap_or(0),
-        state: Cell::new(spec.flags.intersection(Flags::all()).bits() | has_id),
+        ops: Cell::new(MaybeUninit::uninit()),
+        source: Cell::new(source),
+        parent: Cell::new(parent.map(NonNull::from)),
+        id: spec.id,
+        state: Cell::new(spec.state),
         limit: Cell::new(None),
         children: List::new(),
         callbacks: Cell::new(None),
@@ -178,23 +215,13 @@ unsafe fn place(
     hooks::close(start, keeper.len() - used);
     // SAFETY: the caller's promise.
     unsafe { keeper.cast().write(header) };
-    keeper.cast()
-}
-
-/// Makes `child` the newest child of `parent`, and returns it.
-///
-/// # Safety
-/// `child` has the provenance of its keeper, is on no list, and is not an ancestor of `parent`.
-/// The source and the limits that its subtree uses are within that subtree, or are the parent's.
-#[inline(always)]
-pub unsafe fn link(parent: &Header, child: NonNull<Header>) -> NonNull<Header> {
-    // SAFETY: the caller's promise. A context is unlinked before it or its parent is deleted.
-    unsafe {
-        child.as_ref().parent.set(Some(NonNull::from(parent)));
-        parent.children.push(child.cast());
+    if let Some(parent) = parent {
+        // SAFETY: the header starts with its node, and is unlinked before it or its parent is
+        // deleted.
+        unsafe { parent.children.commit(keeper.cast()) };
+        parent.set(bit::DEPENDANTS);
     }
-    parent.set(bit::DEPENDANTS);
-    child
+    keeper.cast()
 }
 
 /// # Safety

@@ -1,8 +1,9 @@
 //! Moving a subtree, and what a subtree inherits.
 
-use super::{Limit, create};
+use super::Limit;
 use crate::Flags;
 use crate::header::{Header, bit};
+use core::ptr::NonNull;
 
 impl Header {
     /// Makes this context a child of `new`, if the sources and the limits allow it.
@@ -23,8 +24,10 @@ impl Header {
         // source and limits of `new`, and by the caller's promise no cycle forms.
         unsafe {
             self.siblings.unlink();
-            create::link(new, self.keeper());
+            new.children.push(self.keeper().cast());
         }
+        self.parent.set(Some(NonNull::from(new)));
+        new.set(bit::DEPENDANTS);
         true
     }
 

@@ -5,11 +5,14 @@
 
 use crate::arith::BLOCK_MAX;
 use crate::error::Result;
-use crate::{BlockSource, block};
+use crate::{AllocError, BlockSource, block};
 use core::{alloc::Layout, ptr::NonNull};
 
-/// By default a context's blocks grow to the source's hint, doubled this many times.
+/// By default a context's blocks grow to the source's hint, doubled this many times. On a source
+/// that hints at less than `GROWTH_MIN` they do not grow. Memory is then so scarce that chunks of
+/// more than a quarter of a block had better go back to the source, which can merge them.
 const DEFAULT_DOUBLINGS: u32 = if usize::BITS > 16 { 7 } else { 1 };
+const GROWTH_MIN: usize = 1024;
 
 #[repr(C)]
 pub struct Stored<S> {
@@ -19,24 +22,52 @@ pub struct Stored<S> {
 
 struct Record {
     calls: &'static Calls,
-    /// The hinted block size, brought into `1..=BLOCK_MAX >> DEFAULT_DOUBLINGS`, and shifted left
-    /// over a bit that says whether the source wants a block per chunk.
-    hints: usize,
+    /// The hinted block size, brought into `1..=BLOCK_MAX >> DEFAULT_DOUBLINGS`.
+    first_block: usize,
+    /// Zero when the source wants a block per chunk.
+    max_block: usize,
 }
 
 type Grant = NonNull<[u8]>;
 
 struct Calls {
-    acquire: unsafe fn(Source, Layout) -> Result<Grant>,
+    acquire: unsafe fn(Source, Layout) -> Reply,
     release: unsafe fn(Source, NonNull<u8>, Layout),
     resize: unsafe fn(Source, NonNull<u8>, Layout, usize) -> Option<Grant>,
     finish: unsafe fn(Source, NonNull<u8>, Layout, bool),
 }
 
+/// A `Result<Grant>` in a form that is returned in two registers.
+///
+/// Invariant: `word` is the block's size if there is a `start`, and otherwise an `AllocError`.
+pub struct Reply {
+    start: Option<NonNull<u8>>,
+    word: usize,
+}
+
+impl Reply {
+    #[inline(always)]
+    pub fn pack(result: Result<Grant>) -> Self {
+        match result {
+            Ok(block) => Self { start: Some(block.cast()), word: block.len() },
+            Err(error) => Self { start: None, word: error as usize },
+        }
+    }
+
+    #[inline(always)]
+    pub fn unpack(self) -> Result<Grant> {
+        match self.start {
+            Some(start) => Ok(NonNull::slice_from_raw_parts(start, self.word)),
+            // SAFETY: the invariant, and `AllocError` is `repr(usize)`.
+            None => Err(unsafe { core::mem::transmute::<usize, AllocError>(self.word) }),
+        }
+    }
+}
+
 impl<S: BlockSource> Stored<S> {
     const CALLS: Calls = Calls {
         // SAFETY: `Source` passes itself to the calls in its own record, which is an `S`'s.
-        acquire: |this, layout| unsafe { Self::get(this) }.acquire(layout),
+        acquire: |this, layout| Reply::pack(unsafe { Self::get(this) }.acquire(layout)),
         // SAFETY: as above, and the promise of `Source::release`.
         release: |this, block, layout| unsafe { Self::get(this).release(block, layout) },
         // SAFETY: as above, and the promise of `Source::resize`.
@@ -46,9 +77,32 @@ impl<S: BlockSource> Stored<S> {
 
     pub fn new(source: S) -> Self {
         let hints = source.hints();
-        let size = hints.block_size.clamp(1, BLOCK_MAX >> DEFAULT_DOUBLINGS);
-        let hints = size << 1 | usize::from(hints.block_per_chunk);
-        Self { record: Record { calls: &Self::CALLS, hints }, source }
+        let first_block = hints.block_size.clamp(1, BLOCK_MAX >> DEFAULT_DOUBLINGS);
+        let max_block = match first_block {
+            _ if hints.block_per_chunk => 0,
+            GROWTH_MIN.. => first_block << DEFAULT_DOUBLINGS,
+            _ => first_block,
+        };
+        Self { record: Record { calls: &Self::CALLS, first_block, max_block }, source }
+    }
+
+    /// Field by field, since a copy of the whole would link `memmove` into a small program.
+    ///
+    /// # Safety
+    /// `place` is valid for a write, and then meets the invariant of `Source`.
+    #[inline(always)]
+    pub unsafe fn move_to(self, place: NonNull<Self>) -> Source {
+        let Self { record: Record { first_block, max_block, .. }, source } = self;
+        // SAFETY: the caller's promise.
+        unsafe {
+            (&raw mut (*place.as_ptr()).record).write(Record {
+                calls: &Self::CALLS,
+                first_block,
+                max_block,
+            });
+            (&raw mut (*place.as_ptr()).source).write(source);
+        }
+        Source(place.cast())
     }
 
     /// # Safety
@@ -65,7 +119,7 @@ impl<S: BlockSource> Stored<S> {
         // SAFETY: the caller's promise. The source moves out of the keeper before the keeper is
         // released through it; its blocks stay valid across the move.
         unsafe {
-            let source = this.0.cast::<Self>().read().source;
+            let source = (&raw const (*this.0.cast::<Self>().as_ptr()).source).read();
             block::scrub(keeper, layout.size(), wipe);
             source.release(keeper, layout);
         }
@@ -85,11 +139,6 @@ impl Source {
     }
 
     #[inline(always)]
-    pub fn address(self) -> NonNull<u8> {
-        self.0.cast()
-    }
-
-    #[inline(always)]
     fn record(&self) -> &Record {
         // SAFETY: the invariant.
         unsafe { self.0.as_ref() }
@@ -98,24 +147,26 @@ impl Source {
     /// The default size of a keeper and of the next block. Makes a layout with `GRAIN`.
     #[inline(always)]
     pub fn block_size(self) -> usize {
-        self.record().hints >> 1
+        // SAFETY: `Stored::new` clamped it. This spares creation a test.
+        unsafe { core::hint::assert_unchecked(self.record().first_block <= BLOCK_MAX) };
+        self.record().first_block
     }
 
     /// The default bounds on later blocks.
     #[inline(always)]
     pub fn default_blocks(self) -> (usize, usize) {
-        (self.block_size(), self.block_size() << DEFAULT_DOUBLINGS)
+        (self.record().first_block, self.record().max_block)
     }
 
     #[inline]
     pub fn block_per_chunk(self) -> bool {
-        self.record().hints & 1 != 0
+        self.record().max_block == 0
     }
 
     #[inline(always)]
     pub fn acquire(self, layout: Layout) -> Result<NonNull<[u8]>> {
         // SAFETY: the invariant.
-        unsafe { (self.record().calls.acquire)(self, layout) }.inspect(expose)
+        unsafe { (self.record().calls.acquire)(self, layout) }.unpack().inspect(expose)
     }
 
     /// # Safety

@@ -31,17 +31,45 @@ pub unsafe fn reset<K: Kind>(context: &Context<K>) {
 /// again.
 #[inline(always)]
 pub unsafe fn delete_child(context: NonNull<Header>) {
-    const CHORES: u32 = bit::DEPENDANTS | bit::GROWN | bit::WIPE | bit::WATCHED | bit::OWNS_SOURCE;
-    // SAFETY: the context is live until the release below, which is after the last use.
+    // SAFETY: the context is live until it is released, which is after the last use of this.
     let header = unsafe { context.as_ref() };
-    if hooks::ACTIVE || header.has(CHORES) {
+    if hooks::ACTIVE || header.has(SPECIAL | bit::DEPENDANTS | bit::GROWN) {
+        // SAFETY: the caller's promise.
+        return unsafe { delete_busy_child(context) };
+    }
+    // SAFETY: the caller's promise. The context holds only its keeper.
+    unsafe { remove_plain_child(context) }
+}
+
+/// What makes a context's blocks more work to release than a call of the source.
+const SPECIAL: u32 = bit::WIPE | bit::WATCHED | bit::OWNS_SOURCE;
+
+/// # Safety
+/// As for `delete_child`.
+#[inline(never)]
+unsafe fn delete_busy_child(context: NonNull<Header>) {
+    // SAFETY: the context is live until it is released, which is after the last use of this.
+    let header = unsafe { context.as_ref() };
+    if hooks::ACTIVE || header.has(SPECIAL) || has_dependants(header) {
         // SAFETY: the caller's promise.
         return unsafe { delete(context) };
     }
-    // SAFETY: the caller's promise. The context holds only its keeper.
+    // SAFETY: the caller's promise, and the tests above.
     unsafe {
+        header.hand_back_all(false);
+        remove_plain_child(context);
+    }
+}
+
+/// # Safety
+/// As for `delete_child`. The context is not `SPECIAL`, and only its keeper is left.
+#[inline(always)]
+unsafe fn remove_plain_child(context: NonNull<Header>) {
+    // SAFETY: the caller's promise. The release is after the last use of the reference.
+    unsafe {
+        let header = context.as_ref();
         header.siblings.unlink();
-        header.source.release(context.cast(), keeper_layout(header));
+        header.source.get().release(context.cast(), keeper_layout(header));
     }
 }
 
@@ -51,13 +79,16 @@ pub unsafe fn delete_child(context: NonNull<Header>) {
 /// As for `delete_child`.
 #[inline(never)]
 pub unsafe fn delete(context: NonNull<Header>) {
-    // SAFETY: the caller's promise. The references end before `remove` releases the keeper.
+    // SAFETY: the caller's promise. The reference ends before the keeper is released.
     unsafe {
-        if context.as_ref().has(bit::DEPENDANTS) {
-            end_dependants(context.as_ref());
-        }
+        end_dependants(context.as_ref());
         remove(context);
     }
+}
+
+#[inline(always)]
+fn has_dependants(header: &Header) -> bool {
+    header.children.first().is_some() || header.callbacks.get().is_some()
 }
 
 /// Leaves a context with an unused keeper, and stale state.
@@ -66,17 +97,18 @@ pub unsafe fn delete(context: NonNull<Header>) {
 /// As for `reset`, which must go on to reset the cursor and the kind's state.
 #[inline(never)]
 unsafe fn empty(header: &Header) {
-    if header.has(bit::DEPENDANTS) {
-        // SAFETY: the caller's promise.
-        unsafe { end_dependants(header) };
-    }
+    // SAFETY: the caller's promise.
+    unsafe { end_dependants(header) };
     header.ledger.clear(header);
     let len = header.keeper_end - header.start.addr().get();
     // SAFETY: the caller's promise.
     unsafe {
-        header.release_all();
+        header.hand_back_all(header.has(bit::WIPE));
         block::scrub(header.start, len, header.has(bit::WIPE));
     }
+    header.blocks.take();
+    Limit::discharge(header.limit(), header.grown.get());
+    header.count_out(header.grown.get());
     hooks::close(header.start, len);
     header.unset(bit::DEPENDANTS | bit::GROWN);
 }
@@ -113,7 +145,7 @@ unsafe fn end_dependants(top: &Header) {
 ///
 /// # Safety
 /// As for `delete_child`.
-#[inline]
+#[inline(never)]
 unsafe fn remove(context: NonNull<Header>) {
     // SAFETY: the context is live until the release below, which is after the last use.
     let header = unsafe { context.as_ref() };
@@ -123,10 +155,11 @@ unsafe fn remove(context: NonNull<Header>) {
         // SAFETY: a context with a parent is on the parent's list.
         unsafe { header.siblings.unlink() };
     }
+    Limit::discharge(header.limit(), header.held());
     // SAFETY: the caller's promise.
-    unsafe { header.release_all() };
-    let (source, layout, wipe) = (header.source, keeper_layout(header), header.has(bit::WIPE));
-    Limit::discharge(header.limit(), layout.size());
+    unsafe { header.hand_back_all(header.has(bit::WIPE)) };
+    let (source, layout, wipe) =
+        (header.source.get(), keeper_layout(header), header.has(bit::WIPE));
     if header.has(bit::OWNS_SOURCE) {
         // SAFETY: only this subtree drew on the source, and the keeper is its last block.
         unsafe { source.finish(context.cast(), layout, wipe) };

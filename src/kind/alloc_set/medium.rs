@@ -68,12 +68,12 @@ impl Medium {
         chunk
     }
 
-    /// Takes a chunk of the smallest class that holds `size`, itself a class's size.
-    pub fn pop_larger(&self, size: usize) -> Option<(NonNull<u8>, usize)> {
+    /// The smallest class that has a free chunk and holds `size`, itself a class's size.
+    #[inline]
+    pub fn smallest_for(&self, size: usize) -> Option<MediumClass> {
         let from = if size <= SMALL_MAX { 0 } else { MediumClass::of(last_byte(size)).index };
         let larger = core::num::NonZero::new(self.occupied.get() >> from)?;
-        let class = MediumClass::at(from + larger.trailing_zeros() as usize);
-        Some((self.pop(class)?, class.size))
+        Some(MediumClass::at(from + larger.trailing_zeros() as usize))
     }
 
     pub fn survey(&self, audit: &mut Audit<'_>) -> Result<usize, Fault> {

@@ -17,17 +17,17 @@
 mod medium;
 mod span;
 
-use super::{Cutter, Kind, Ops, Resized, Tag};
+use super::{Cutter, Kind, Ops, Resized, Tag, rejoin};
 use crate::arith::{
-    self, GRAIN, MEDIUM_MAX, MediumClass, SMALL_CLASSES, SMALL_MAX, last_byte, round_up,
+    self, GRAIN, MEDIUM_MAX, MediumClass, SMALL_CLASSES, SMALL_MAX, last_byte, round_up, size_from,
 };
 use crate::check::{Audit, Fault};
 use crate::error::Result;
 use crate::header::{dangling, padded_size, recover};
 use crate::list::FreeList;
-use crate::{AllocError, Context, hooks};
+use crate::{Context, hooks};
 use core::cell::{Cell, UnsafeCell};
-use core::{alloc::Layout, hint, mem::MaybeUninit, ptr::NonNull};
+use core::{alloc::Layout, hint, mem::MaybeUninit, mem::offset_of, ptr::NonNull};
 use medium::Medium;
 use span::Spans;
 
@@ -50,25 +50,64 @@ pub(crate) struct State {
     /// In one of the context's blocks.
     medium: Cell<Option<NonNull<Medium>>>,
     spans: Spans,
+    /// On 64 bits, an empty list for size zero, which spares `alloc` a test. Elsewhere the word
+    /// is worth more than the instruction.
+    zero: [FreeList; ZERO_LISTS],
     small: UnsafeCell<MaybeUninit<[FreeList; SMALL_CLASSES]>>,
 }
 
+const ZERO_LISTS: usize = (arith::WORD == GRAIN) as usize;
+
 impl State {
+    /// Like `small_list`, given the size rounded up to `GRAIN`. Size zero may get an empty list.
+    #[inline(always)]
+    fn list_to_pop(&self, size: usize) -> Option<&FreeList> {
+        if ZERO_LISTS == 0 {
+            return self.small_list(size.wrapping_sub(GRAIN));
+        }
+        let zero = NonNull::from(self).as_ptr().wrapping_byte_add(offset_of!(Self, zero));
+        // SAFETY: `zero` is always initialised, and the lists that follow it are up to `listed`.
+        (size <= self.listed()).then(|| unsafe { &*zero.byte_add(size).cast() })
+    }
+
+    #[inline(always)]
+    fn listed(&self) -> usize {
+        let listed = self.listed.get();
+        // SAFETY: the field's invariant. This lets a known size fold a branch away.
+        unsafe { hint::assert_unchecked(listed <= SMALL_MAX) };
+        listed
+    }
+
     /// The list for a small chunk, given its `last_byte`. `None` for any other chunk, and for all
     /// before the lists are set up.
     #[inline(always)]
     fn small_list(&self, last: usize) -> Option<&FreeList> {
-        let listed = self.listed.get();
-        // SAFETY: the field's invariant. This lets a known size fold the branch away.
-        unsafe { hint::assert_unchecked(listed <= SMALL_MAX) };
         // SAFETY: the lists are initialised, and `last / GRAIN` is below `SMALL_CLASSES`.
-        (last < listed).then(|| unsafe {
+        (last < self.listed()).then(|| unsafe {
             &*self
                 .small
                 .get()
                 .cast::<FreeList>()
-                .byte_add((last - (GRAIN - 1)) / (GRAIN / arith::WORD))
+                .byte_add(arith::round_down(last, GRAIN) / (GRAIN / arith::WORD))
         })
+    }
+
+    #[inline(always)]
+    fn set_up_lists(&self) {
+        let lists = self.small.get().cast::<FreeList>();
+        for class in 0..SMALL_CLASSES {
+            // SAFETY: within the array, which nothing borrows before it is set up. On a small core
+            // the compiler would turn plain writes into a call of `memset`, which is slower.
+            unsafe {
+                let list = lists.add(class);
+                if usize::BITS < 64 {
+                    list.write_volatile(FreeList::new())
+                } else {
+                    list.write(FreeList::new())
+                }
+            }
+        }
+        self.listed.set(SMALL_MAX);
     }
 
     #[inline(always)]
@@ -85,11 +124,11 @@ impl Cutter for AllocSet {
     type Shape = ();
 
     const NAME: &'static str = "AllocSet";
-    const OPS: &'static Ops = &Ops::of::<Self>(Tag::AllocSet);
+    const OPS: Option<&'static Ops> = Some(&Ops::of::<Self>());
 
     #[inline(always)]
-    fn shape(_: Layout) -> Result<()> {
-        Ok(())
+    fn shape(_: Layout) -> Result<(Tag, ())> {
+        Ok((Tag::AllocSet, ()))
     }
 
     #[inline(always)]
@@ -100,6 +139,7 @@ impl Cutter for AllocSet {
             (&raw mut (*state).listed).write(Cell::new(0));
             (&raw mut (*state).medium).write(Cell::new(None));
             (&raw mut (*state).spans).write(Spans::new());
+            (&raw mut (*state).zero).write([const { FreeList::new() }; ZERO_LISTS]);
         }
     }
 
@@ -110,21 +150,24 @@ impl Cutter for AllocSet {
         state.spans.clear();
     }
 
-    #[inline(always)]
+    #[inline]
     fn alloc(context: &Context<Self>, layout: Layout, no_grow: bool) -> Result<NonNull<u8>> {
         if layout.align() > GRAIN {
-            return context.alloc_aligned(layout, no_grow);
+            return rejoin(context.alloc_aligned(layout, no_grow));
         }
-        let last = last_byte(layout.size());
-        let chunk = match context.state.small_list(last) {
-            Some(list) => list.pop().or_else(|| context.header.cut(last + 1)),
-            None if last < SMALL_MAX => context.header.cut(last + 1),
+        let size = round_up(layout.size(), GRAIN);
+        let chunk = match context.state.list_to_pop(size) {
+            Some(list) => list.pop().or_else(|| context.header.cut(size)),
+            None if size <= SMALL_MAX => context.header.cut(size),
             None => None,
         };
-        chunk.map_or_else(|| context.alloc_slow(last, no_grow), Ok)
+        match chunk {
+            Some(chunk) => Ok(chunk),
+            None => rejoin(context.alloc_slow(size, no_grow)),
+        }
     }
 
-    #[inline(always)]
+    #[inline]
     unsafe fn free(context: &Context<Self>, chunk: NonNull<u8>, layout: Layout) {
         if layout.align() > GRAIN {
             // SAFETY: the caller's promise.
@@ -137,9 +180,9 @@ impl Cutter for AllocSet {
         }
         // SAFETY: the caller's promise. A chunk whose class is larger than this does not end here,
         // so the cursor cannot be here.
-        if !unsafe { context.header.uncut(chunk, last.wrapping_add(1)) } {
+        if !unsafe { context.header.uncut(chunk, size_from(last)) } {
             // SAFETY: the caller's promise.
-            unsafe { context.free_slow(recover(chunk), last) };
+            unsafe { context.free_slow(recover(chunk), size_from(last)) };
         }
     }
 
@@ -167,7 +210,7 @@ impl Cutter for AllocSet {
         }
         let [old, new] = sizes.map(last_byte);
         let [old_size, new_size] = [(old, was_large), (new, will_be_large)].map(|(last, large)| {
-            if large || last < SMALL_MAX { last + 1 } else { MediumClass::of(last).size }
+            if large || last < SMALL_MAX { size_from(last) } else { MediumClass::of(last).size }
         });
         let has_free = match new {
             _ if will_be_large => false,
@@ -178,19 +221,6 @@ impl Cutter for AllocSet {
         Resized::in_place_if(
             old_size == new_size || !has_free && unsafe { header.recut(start, old_size, new_size) },
         )
-    }
-
-    fn survey(
-        context: &Context<Self>,
-        audit: &mut Audit<'_>,
-    ) -> core::result::Result<usize, Fault> {
-        let state = &context.state;
-        let mut free = context.header.room();
-        for size in (GRAIN..=SMALL_MAX).step_by(GRAIN) {
-            free += state.small_list(size - 1).map_or(Ok(0), |list| audit.free_list(list, size))?;
-        }
-        free += state.medium().map_or(Ok(0), |medium| medium.survey(audit))?;
-        Ok(free + state.spans.survey(audit)?)
     }
 }
 
@@ -206,10 +236,21 @@ unsafe fn outer_chunk(chunk: NonNull<u8>) -> NonNull<u8> {
 }
 
 impl Context<AllocSet> {
-    /// Whether a size above `SMALL_MAX`, given as its `last_byte`, has a class.
+    /// Examines the state, and returns the bytes that are free.
+    pub(super) fn survey(&self, audit: &mut Audit<'_>) -> core::result::Result<usize, Fault> {
+        let state = &self.state;
+        let mut free = self.header.room();
+        for size in (GRAIN..=SMALL_MAX).step_by(GRAIN) {
+            free += state.small_list(size - 1).map_or(Ok(0), |list| audit.free_list(list, size))?;
+        }
+        free += state.medium().map_or(Ok(0), |medium| medium.survey(audit))?;
+        Ok(free + state.spans.survey(audit)?)
+    }
+
+    /// Whether a rounded size above `SMALL_MAX`, given as its `last_byte`, has a class.
     #[inline(always)]
     fn is_medium(&self, last: usize) -> bool {
-        last < MEDIUM_MAX && self.header.suits_blocks(last + 1)
+        last < MEDIUM_MAX && self.header.suits_blocks(last)
     }
 
     /// Whether a chunk has no class, and so is in the keeper or alone in a block.
@@ -218,18 +259,22 @@ impl Context<AllocSet> {
         self.header.is_large(layout) || padded_size(layout) > MEDIUM_MAX
     }
 
-    /// Allocates at an alignment of `GRAIN` whatever the inlined path could not.
+    /// Allocates at an alignment of `GRAIN` whatever the inlined path could not. `size` has been
+    /// rounded up to `GRAIN`.
     #[inline(never)]
-    fn alloc_slow(&self, last: usize, no_grow: bool) -> Result<NonNull<u8>> {
-        if last >= SMALL_MAX && self.is_medium(last) {
+    fn alloc_slow(&self, size: usize, no_grow: bool) -> Result<NonNull<u8>> {
+        let last = last_byte(size);
+        if last >= MEDIUM_MAX {
+            self.alloc_large(size, GRAIN, no_grow)
+        } else if last >= SMALL_MAX && self.is_medium(last) {
             let class = MediumClass::of(last);
             let listed = self.medium_or_new(class.size).and_then(|medium| medium.pop(class));
             let chunk = listed.or_else(|| self.header.cut(class.size));
             chunk.map_or_else(|| self.refill(class.size, no_grow), Ok)
         } else if last < SMALL_MAX && !self.header.block_per_chunk() {
-            self.refill(last + 1, no_grow)
+            self.refill(size, no_grow)
         } else {
-            self.alloc_large(last.wrapping_add(1), GRAIN, no_grow)
+            self.alloc_large(size, GRAIN, no_grow)
         }
     }
 
@@ -249,77 +294,94 @@ impl Context<AllocSet> {
         }
     }
 
-    /// `size` is a layout's, rounded up to `GRAIN`.
-    #[inline(never)]
+    /// `size` and `align` are a layout's, rounded up to `GRAIN`.
+    #[inline]
     fn alloc_large(&self, size: usize, align: usize, no_grow: bool) -> Result<NonNull<u8>> {
         let header = &self.header;
-        if size == 0 {
-            return Ok(dangling(align));
-        }
-        if size < header.keeper_size()
-            && let Some(chunk) = self.cut_from_keeper(size, align)
-        {
-            return Ok(chunk);
+        if size < header.keeper_size() {
+            return self.alloc_large_in_keeper(size, align, no_grow);
         }
         header.alloc_own(size, align, no_grow)
     }
 
-    #[cold]
-    fn cut_from_keeper(&self, size: usize, align: usize) -> Option<NonNull<u8>> {
+    /// Like `alloc_large`, for a size that the keeper may have room for.
+    #[inline(never)]
+    fn alloc_large_in_keeper(
+        &self,
+        size: usize,
+        align: usize,
+        no_grow: bool,
+    ) -> Result<NonNull<u8>> {
         let header = &self.header;
+        if size == 0 {
+            return Ok(dangling(align));
+        }
         let cursor = header.cursor.get();
         if header.in_keeper(cursor)
             && let Some(chunk) = header.cut_aligned(size, align)
         {
             // SAFETY: the bytes skipped for the alignment are unused.
             unsafe { self.keep(cursor, chunk.addr().get() - cursor.addr().get()) };
-            return Some(chunk);
+            return Ok(chunk);
         }
         let suits = |span| header.in_keeper(span) && arith::padding(span.addr().get(), align) == 0;
-        let (chunk, len) = self.state.spans.take(size, suits)?;
+        let Some((chunk, len)) = self.state.spans.take(size, suits) else {
+            return header.alloc_own(size, align, no_grow);
+        };
         // SAFETY: the rest of the span is unused.
         unsafe { self.keep(chunk.add(size), len - size) };
-        Some(chunk)
+        Ok(chunk)
     }
 
-    /// Moves the cursor to where a chunk of a class's `size` fits, and cuts it.
-    #[cold]
+    /// Finds room for a chunk of a class's `size`: in a span, in a new block or, failing that, in
+    /// a free chunk of a larger class. Splitting comes last because the parts are never merged
+    /// again, and `NO_GROW` leaves it out to keep its worst case short.
     #[inline(never)]
     fn refill(&self, size: usize, no_grow: bool) -> Result<NonNull<u8>> {
-        let header = &self.header;
-        let (start, len) = match self.state.spans.take(size, |_| true) {
-            Some(span) => span,
-            None => self.grow_or_split(size, no_grow).map_err(|error| header.refuse(error))?,
-        };
-        let (tail, tail_len) = (header.cursor.get(), header.room());
-        // SAFETY: both ranges are unused, and the cursor leaves the tail.
-        unsafe {
-            header.aim(start, start.addr().get() + len);
-            self.keep(tail, tail_len);
+        if let Some((start, len)) = self.state.spans.take(size, |_| true) {
+            // SAFETY: the span is unused, and has `size` bytes.
+            return unsafe { self.move_cursor(start, len, size) };
         }
-        header.cut(size).ok_or(AllocError::OutOfMemory)
+        self.header.may_grow(no_grow).map_err(|error| self.header.refuse(error))?;
+        self.grow_or_split(size)
     }
 
-    /// Finds `size` bytes in a new block or, failing that, in a free chunk of a larger class.
-    /// Splitting comes last because the parts are never merged again.
+    #[cold]
+    #[inline(never)]
+    fn grow_or_split(&self, size: usize) -> Result<NonNull<u8>> {
+        let larger =
+            self.state.medium().and_then(|medium| Some((medium, medium.smallest_for(size)?)));
+        let (start, len) = match (self.header.grow(size, larger.is_none()), larger) {
+            (Ok(block), _) => (block.payload(), block.end() - block.payload().addr().get()),
+            (Err(error), Some((medium, class))) => (medium.pop(class).ok_or(error)?, class.size),
+            (Err(error), None) => return Err(error),
+        };
+        // SAFETY: the range is unused, and has `size` bytes.
+        unsafe { self.move_cursor(start, len, size) }
+    }
+
+    /// Moves the cursor to a range, cuts `size` bytes there, and keeps the tail that it left.
+    ///
+    /// # Safety
+    /// The range is as for `keep`, but for its length, which is at least `size`.
     #[inline]
-    fn grow_or_split(&self, size: usize, no_grow: bool) -> Result<(NonNull<u8>, usize)> {
-        let header = &self.header;
-        let split = || self.state.medium()?.pop_larger(size);
-        // Asked first, so that no limit counts a refusal for a request that succeeds.
-        if !header.may_grow(size, no_grow)
-            && let Some(range) = split()
-        {
-            return Ok(range);
+    unsafe fn move_cursor(
+        &self,
+        start: NonNull<u8>,
+        len: usize,
+        size: usize,
+    ) -> Result<NonNull<u8>> {
+        let (tail, tail_len) = (self.header.cursor.get(), self.header.room());
+        // SAFETY: the caller's promise, and the cursor leaves the tail unused.
+        unsafe {
+            self.header.aim(start.add(size), start.addr().get() + len);
+            self.keep(tail, tail_len);
         }
-        match header.grow(size, no_grow) {
-            Ok(block) => Ok((block.payload(), block.end() - block.payload().addr().get())),
-            Err(error) => split().ok_or(error),
-        }
+        Ok(start)
     }
 
     /// The medium lists. They are cut at the cursor, if that leaves `spare` bytes.
-    #[inline(always)]
+    #[inline]
     fn medium_or_new(&self, spare: usize) -> Option<&Medium> {
         if self.state.medium.get().is_none() && self.header.room() >= Medium::SIZE + spare {
             // SAFETY: the memory is a new chunk, which is never freed.
@@ -342,14 +404,8 @@ impl Context<AllocSet> {
             // SAFETY: the caller's promise.
             return unsafe { state.spans.push(start, len) };
         }
-        if len != 0 && state.listed.replace(SMALL_MAX) == 0 {
-            // SAFETY: nothing borrows the lists before they are set up.
-            unsafe {
-                state
-                    .small
-                    .get()
-                    .write(MaybeUninit::new([const { FreeList::new() }; SMALL_CLASSES]))
-            };
+        if len != 0 && state.listed.get() == 0 {
+            state.set_up_lists();
         }
         if let Some(list) = state.small_list(last_byte(len)) {
             // SAFETY: the caller's promise, and `len` is the class's size.
@@ -360,9 +416,10 @@ impl Context<AllocSet> {
     /// Frees at an alignment of `GRAIN` whatever the inlined path could not.
     ///
     /// # Safety
-    /// As for `Cutter::free`, with the size given as its `last_byte`. `chunk` has been recovered.
+    /// As for `Cutter::free`, with the size rounded up to `GRAIN`. `chunk` has been recovered.
     #[inline(never)]
-    unsafe fn free_slow(&self, chunk: NonNull<u8>, last: usize) {
+    unsafe fn free_slow(&self, chunk: NonNull<u8>, size: usize) {
+        let last = last_byte(size);
         if last >= SMALL_MAX && self.is_medium(last) {
             let class = MediumClass::of(last);
             // SAFETY: the caller gives up the chunk, which has its class's size.
@@ -377,10 +434,10 @@ impl Context<AllocSet> {
             }
         } else if last < SMALL_MAX && !self.header.block_per_chunk() {
             // SAFETY: the caller gives up the chunk.
-            unsafe { self.keep(chunk, last + 1) }
+            unsafe { self.keep(chunk, size) }
         } else {
             // SAFETY: the caller's promise.
-            unsafe { self.free_large(chunk, last.wrapping_add(1)) }
+            unsafe { self.free_large(chunk, size) }
         }
     }
 
