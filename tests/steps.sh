@@ -16,6 +16,10 @@ in_package() {
   cargo "$2" --quiet --locked --manifest-path "$1/Cargo.toml" --target-dir "$target_dir" "${@:3}"
 }
 
+run_tests() {
+  cargo test --quiet --locked --no-fail-fast "$@"
+}
+
 list_features() {
   sed -n '/^\[features\]/,/^\[dep/s/^\([a-z0-9_-]*\) = .*/\1/p' Cargo.toml | grep .
 }
@@ -70,13 +74,13 @@ step_docs() {
 
 # With all features each chunk is padded, so the plain build takes other paths.
 step_debug() {
-  cargo test --quiet --locked
-  cargo test --quiet --locked --all-features
+  run_tests
+  run_tests --all-features
 }
 
 step_release() {
-  cargo test --quiet --locked --release
-  cargo test --quiet --locked --release --all-features
+  run_tests --release
+  run_tests --release --all-features
 }
 
 step_examples() {
@@ -95,7 +99,7 @@ step_asan() {
   export ASAN_OPTIONS=allocator_may_return_null=1
   in_package tests/planted build --target "$host"
   tests/planted/check 'AddressSanitizer: use-after-poison' "$target_dir/$host/debug/planted"
-  cargo test --quiet --locked --target "$host" --tests
+  run_tests --target "$host" --tests
 }
 
 step_valgrind() {
@@ -103,7 +107,7 @@ step_valgrind() {
   need valgrind
   in_package tests/planted build --features valgrind
   tests/planted/check 'Invalid write of size 1' "${valgrind[@]}" "$target_dir/debug/planted"
-  cargo test --quiet --locked --release --all-features --test model \
+  run_tests --release --all-features --test model \
     --config "target.'cfg(all())'.runner = '${valgrind[*]}'"
 }
 
