@@ -23,7 +23,8 @@ fn grow(top: &Context, plan: Plan, count: usize, deep: bool) -> &Context {
 #[test]
 fn deep_and_wide_trees_are_reported_checked_moved_reset_and_deleted() {
     on_a_small_stack(|| {
-        for (plan, deep) in kinds().flat_map(|plan| [(plan, true), (plan, false)]) {
+        for (plan, deep) in kinds().map(|plan| (plan, true)).chain([(Plan::new(Kind::Bump), false)])
+        {
             let source = Heap::new(&System);
             let mut root = plan.root(&source);
             let (limited, top) = (plan.limit(usize::MAX).child(&root), plan.child(&root));

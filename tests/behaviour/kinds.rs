@@ -134,12 +134,25 @@ fn slab_fills_its_fuller_block_first() {
 }
 
 #[test]
-fn generation_does_not_reuse_a_hole() {
+fn generation_does_not_reuse_a_single_hole() {
     let (_source, root) = Plan::new(Kind::Generation).sized(BLOCK).start();
     let mut live = chunks(&root, 3, SLOT);
     let hole = live[1].addr();
     live.remove(1).free();
     assert!(!addresses(&chunks(&root, 200, SLOT)).contains(&hole));
+}
+
+#[test]
+fn generation_reuses_a_long_run_behind_a_survivor() {
+    let (source, root) = Plan::new(Kind::Generation).sized(BLOCK).start();
+    let mut blocks = full_blocks(&root, 3);
+    let _survivor = blocks[0].remove(0);
+    let run = blocks.remove(0);
+    let freed = addresses(&run);
+    run.into_iter().for_each(Chunk::free);
+    source.traffic();
+    assert!(addresses(&chunks(&root, freed.len() / 2, SLOT)).is_subset(&freed));
+    assert_eq!((source.traffic(), root.check()), ((0, 0), Ok(())));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Every kind serves every layout.
 
 use crate::support::*;
-use memcx::{AllocFlags, Config, Context, Root};
+use memcx::{AllocFlags, Config, Context, Hints, Root, testing::Strict};
 
 const SIZES: [usize; 12] = [0, 1, 7, 8, 24, SLOT, SLOT + 1, 256, 257, 1000, 5000, 40_000];
 const ALIGNS: [usize; 6] = [1, 4, 8, 16, 128, 4096];
@@ -47,6 +47,20 @@ fn the_inlined_paths_of_each_kind_keep_contents() {
     churn_as_root_and_child(Config::bump("bump"));
     churn_as_root_and_child(Config::generation("generation"));
     churn_as_root_and_child(Config::slab("slab", layout(SLOT, 8)));
+}
+
+#[test]
+fn a_source_that_hints_at_tiny_blocks_serves_any_layout() {
+    for plan in kinds() {
+        for hint in [64, 256, 512, 1000] {
+            let source = Strict::new().with_hints(Hints::new().with_block_size(hint));
+            let root = plan.root(&source);
+            churn(&root);
+            churn(&plan.child(&root));
+            drop(root);
+            assert_eq!(source.verify(), Ok(()), "a hint of {hint}");
+        }
+    }
 }
 
 #[test]

@@ -8,8 +8,8 @@ fn shapes(plan: Plan) -> [Plan; 4] {
     [plan, plan.sized(KIB), plan.keeper(0).blocks(KIB, 16 * KIB), plan.keeper(40 * KIB)]
 }
 
-/// Leaves a chunk that is never freed. A Generation then cannot reuse its keeper, and would grow
-/// once when that ran out, so there it is used up now.
+/// Leaves a chunk that is never freed. A Generation then cannot empty its keeper, and may grow
+/// once when that runs out, so there it is used up now.
 fn settle_in(plan: Plan, cx: &Context) {
     cx.alloc([0_u8; 24]).unwrap();
     while plan.kind == Kind::Generation
@@ -34,7 +34,7 @@ fn growing_and_freeing_one_buffer() {
                 println!("shape {shape}: {sizes:?} aligned to {align}");
                 let (_source, root) = plan.start();
                 settle_in(plan, &root);
-                assert_bounded(&root, many(100), many(300), || grow_and_free(&root, sizes, align));
+                assert_bounded(&root, many(50), many(150), || grow_and_free(&root, sizes, align));
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use super::layout;
 use memcx::{AllocError, BlockSource, Hints, testing::Strict};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{alloc::Layout, ops::Deref, ptr::NonNull};
 
 /// A `Strict` source with a record. Dropping the last clone fails the test unless every block has
@@ -39,7 +39,8 @@ impl Spy {
     }
 
     pub fn record(&self) -> MutexGuard<'_, Record> {
-        self.0.record.lock().unwrap()
+        // An assertion may fail with the guard held, and blocks must still come back.
+        self.0.record.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The calls of `acquire` and of `release` since this was last asked.
