@@ -3,7 +3,7 @@
 #![no_std]
 
 use core::{alloc::Layout, hint::black_box, mem::MaybeUninit};
-use memcx::{BlockSource, Config, Kind, Root};
+use memcx::{BlockSource, Config, Kind, Root, Vec};
 
 pub fn layout() -> Layout {
     black_box(Layout::new::<u64>())
@@ -21,6 +21,13 @@ pub fn cycle<K: Kind>(source: impl BlockSource, config: Config<K>) {
         // SAFETY: the chunk was just allocated with this layout.
         unsafe { black_box(&root).free(black_box(chunk), layout()) };
     }
+    black_box(&mut root).reset();
+}
+
+/// The same with a limit, and a `Vec` that grows through a `&Context` of unknown kind.
+pub fn fuller_cycle<K: Kind>(source: impl BlockSource, config: Config<K>) {
+    let Ok(mut root) = Root::with(source, config.limit(black_box(4096))) else { return };
+    _ = black_box(black_box(&mut Vec::new_in(root.as_any())).push(0u32));
     black_box(&mut root).reset();
 }
 
