@@ -118,6 +118,19 @@ pub mod testing;
 mod tree;
 mod typed;
 
+/// Runs the code in the README and the manual as tests.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
+    #[doc = include_str!("../docs/budgets.md")]
+    struct Budgets;
+    #[doc = include_str!("../docs/porting.md")]
+    struct Porting;
+    #[doc = include_str!("../docs/testing.md")]
+    struct Testing;
+}
+
 pub use check::{Corruption, Fault};
 pub use collections::{Box, IntoIter, String, Vec};
 pub use config::Config;

@@ -18,10 +18,11 @@ const _: () = assert!(UNIT <= align_of::<StaticArena<0>>());
 struct Holes {
     heap: Heap,
     peak: usize,
+    grants: u32,
 }
 
 impl Holes {
-    const EMPTY: Self = Self { heap: Heap::empty(), peak: 0 };
+    const EMPTY: Self = Self { heap: Heap::empty(), peak: 0, grants: 0 };
 
     /// Makes the heap cover `memory`, unless it already does.
     ///
@@ -62,6 +63,7 @@ impl Holes {
     fn acquire(&mut self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
         let block = self.take(layout).ok_or(AllocError::OutOfMemory)?;
         self.peak = self.peak.max(self.heap.used());
+        self.grants = self.grants.wrapping_add(1);
         Ok(block)
     }
 
@@ -99,6 +101,7 @@ impl Holes {
             used: self.heap.used(),
             peak: self.peak,
             largest_free: fits * UNIT,
+            grants: self.grants,
         }
     }
 }

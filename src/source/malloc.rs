@@ -43,7 +43,11 @@ unsafe impl BlockSource for Malloc {
             // SAFETY: `malloc` takes any size.
             unsafe { libc::malloc(layout.size().max(GRAIN)) }
         } else {
-            alloc_aligned(layout.size().max(GRAIN), layout.align())
+            // The greatest alignment makes a layout only with size zero.
+            Layout::from_size_align(layout.size().max(GRAIN), layout.align())
+                .map_or(core::ptr::null_mut(), |layout| {
+                    alloc_aligned(layout.size(), layout.align())
+                })
         };
         let block = NonNull::new(block.cast()).ok_or(AllocError::OutOfMemory)?;
         Ok(NonNull::slice_from_raw_parts(block, layout.size()))

@@ -59,7 +59,7 @@ pub use pages::Pages;
 pub use quota::Quota;
 pub use recycle::Recycle;
 
-/// How full an arena or [`Pages`] is, in bytes.
+/// How full an arena or [`Pages`] is. Sizes are in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
@@ -72,4 +72,6 @@ pub struct Usage {
     pub peak: usize,
     /// The largest block that it could grant now.
     pub largest_free: usize,
+    /// The blocks that it has granted so far. It wraps round.
+    pub grants: u32,
 }

@@ -54,6 +54,7 @@ struct Runs {
     first: usize,
     used: usize,
     peak: usize,
+    grants: u32,
 }
 
 /// Whole pages from lent memory: a frame allocator for a kernel, or for host tests of one.
@@ -89,7 +90,7 @@ impl<'mem, L: Lock> Pages<'mem, L> {
             return Err(AllocError::BadPageSize);
         }
         let map = Map::new(memory, page_size.max(PAGE_MIN));
-        let mut runs = Runs { first: NONE, used: 0, peak: 0 };
+        let mut runs = Runs { first: NONE, used: 0, peak: 0, grants: 0 };
         // SAFETY: every page is free, and on no list.
         unsafe { runs.add(map, 0, map.count) };
         Ok(Self { map, runs: Locked::new(runs), memory: PhantomData })
@@ -97,15 +98,8 @@ impl<'mem, L: Lock> Pages<'mem, L> {
 
     /// How full the source is. Holds the lock for time linear in the number of free runs.
     pub fn usage(&self) -> Usage {
-        let map = self.map;
         // SAFETY: the closure cannot reach the source.
-        let figures = unsafe {
-            self.runs.with(|runs| {
-                [runs.used, runs.peak, runs.iter(map).fold(0, |most, (_, run)| run.pages.max(most))]
-            })
-        };
-        let [used, peak, largest_free] = figures.map(|pages| pages << map.shift);
-        Usage { capacity: map.count << map.shift, used, peak, largest_free }
+        unsafe { self.runs.with(|runs| runs.usage(self.map)) }
     }
 }
 
@@ -186,6 +180,13 @@ impl Runs {
         core::iter::successors(read(self.first), move |(_, run)| read(run.next))
     }
 
+    fn usage(&self, map: Map) -> Usage {
+        let longest = self.iter(map).fold(0, |most, (_, run)| run.pages.max(most));
+        let [capacity, used, peak, largest_free] =
+            [map.count, self.used, self.peak, longest].map(|pages| pages << map.shift);
+        Usage { capacity, used, peak, largest_free, grants: self.grants }
+    }
+
     /// Adds a run, unless it has no pages.
     ///
     /// # Safety
@@ -236,6 +237,7 @@ impl Runs {
         })?;
         self.used += pages;
         self.peak = self.peak.max(self.used);
+        self.grants = self.grants.wrapping_add(1);
         // SAFETY: the run holds the block, and what is left on each side touches only that.
         unsafe {
             let all = self.remove(map, start);
