@@ -84,9 +84,11 @@ step_release() {
 }
 
 step_examples() {
-  local path
-  for path in examples/*; do
-    cargo run --quiet --locked --release --features std --example "$(basename "$path" .rs)"
+  local name names
+  names=$(find examples | sed -nE 's,^examples/([^/]+)(/main)?\.rs$,\1,p' | sort | grep .)
+  for name in $names; do
+    say "example $name"
+    cargo run --quiet --locked --release --features std --example "$name"
   done
 }
 
