@@ -104,3 +104,35 @@ fn it_goes_to_another_thread_with_its_root_and_its_blocks() {
     std::thread::spawn(move || drop(plan.child(&root))).join().unwrap();
     assert_eq!(source.traffic(), (2, 2));
 }
+
+#[test]
+fn sizes_that_never_recur_do_not_fill_it_or_keep_a_new_size_out() {
+    let source = Spy::new();
+    let recycle = Recycle::new(&source, 1 << 20);
+    for step in 0..100 {
+        Block::new(&recycle, 8 * KIB + 8 * step, 8).unwrap();
+    }
+    assert_eq!(source.counts().blocks, 4);
+    (0..100).for_each(|_| drop(Block::new(&recycle, 12 * KIB, 8).unwrap()));
+    source.traffic();
+    Block::new(&recycle, 12 * KIB, 8).unwrap();
+    assert_eq!((source.traffic(), source.counts().blocks), ((0, 0), 4));
+}
+
+#[test]
+fn a_resize_that_moves_keeps_large_blocks_out_for_a_while() {
+    let source = Spy::new();
+    source.record().can_resize = true;
+    let recycle = Recycle::new(&source, 1 << 20);
+    let root = Plan::new(Kind::AllocSet).root(&recycle);
+    let cycle = |size| drop(Block::new(&recycle, size, 8).unwrap());
+    [KIB, 50 * KIB].into_iter().for_each(cycle);
+    assert_eq!(recycle.kept(), 51 * KIB);
+
+    let mut buffer = Chunk::new(&root, 20 * KIB, 8);
+    buffer.resize(40 * KIB, 8).unwrap();
+    buffer.free();
+    assert_eq!(recycle.kept(), KIB);
+    (0..100).for_each(|_| cycle(50 * KIB));
+    assert_eq!(recycle.kept(), 51 * KIB);
+}
