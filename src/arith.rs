@@ -82,11 +82,21 @@ pub const fn fit(size: usize, room: usize) -> usize {
 /// would defeat `Recycle`.
 ///
 /// A small block stays within a quarter of what is held. From 8 KiB on, a block's cost is spread
-/// over many chunks and its unused end matters more, so it stays within a 32nd.
+/// over many chunks and its unused end matters more, so it stays within a 32nd. A block that would
+/// hold fewer than three chunks of the size now `needed` may be as large as all that is held.
 #[inline]
-pub const fn next_block(held: usize, first: usize, max: usize) -> usize {
+pub const fn next_block(held: usize, needed: usize, first: usize, max: usize) -> usize {
     let mut size = if first == 0 { 1 } else { first };
-    while size <= held >> if size < 8192 { 3 } else { 6 } {
+    while size
+        <= held
+            >> if size / 3 < needed {
+                1
+            } else if size < 8192 {
+                3
+            } else {
+                6
+            }
+    {
         size *= 2;
     }
     if size < max { size } else { max }
@@ -178,10 +188,12 @@ mod tests {
 
     #[test]
     fn blocks_grow_with_what_is_held() {
-        let sizes = [0, 8191, 8192, 16384, usize::MAX].map(|held| next_block(held, 1024, 5000));
+        let sizes = [0, 8191, 8192, 16384, usize::MAX].map(|held| next_block(held, 8, 1024, 5000));
         assert_eq!(sizes, [1024, 1024, 2048, 4096, 5000]);
-        let sizes = [(512 << 10) - 1, 512 << 10].map(|held| next_block(held, 1024, usize::MAX));
+        let sizes = [(512 << 10) - 1, 512 << 10].map(|held| next_block(held, 8, 1024, usize::MAX));
         assert_eq!(sizes, [8192, 16384]);
-        assert_eq!(next_block(usize::MAX, usize::MAX, usize::MAX), usize::MAX);
+        let sizes = [8192, 16384, 65536].map(|held| next_block(held, 8000, 8192, usize::MAX));
+        assert_eq!(sizes, [8192, 16384, 32768]);
+        assert_eq!(next_block(usize::MAX, 8, usize::MAX, usize::MAX), usize::MAX);
     }
 }

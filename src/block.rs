@@ -12,7 +12,7 @@ use crate::arith::{self, GRAIN};
 use crate::error::{AllocError, Result};
 use crate::header::{Header, bit, recover};
 use crate::hooks;
-use crate::list::Node;
+use crate::list::{List, Node};
 use crate::tree::{Limit, Source};
 use core::{alloc::Layout, cell::Cell, iter, ptr::NonNull};
 
@@ -156,7 +156,7 @@ impl Header {
     #[inline(never)]
     pub fn grow(&self, payload: usize, last_resort: bool) -> Result<Block> {
         let need = payload.saturating_add(RECORD);
-        let mut size = arith::next_block(self.held(), self.first_block, self.max_block)
+        let mut size = arith::next_block(self.held(), need, self.first_block, self.max_block)
             .min(Limit::room(self.limit()));
         let granted = loop {
             size = size.max(need);
@@ -221,7 +221,7 @@ impl Header {
 
     /// Takes bytes off `grown`. The peak is kept here, since deleting a context never needs it.
     #[inline(always)]
-    pub fn count_out(&self, bytes: usize) {
+    fn count_out(&self, bytes: usize) {
         self.peak.set(self.peak.get().max(self.grown.get()));
         self.grown.set(self.grown.get() - bytes);
     }
@@ -250,13 +250,20 @@ impl Header {
         }
     }
 
-    /// Gives back every block but the keeper, and leaves the counts and the list stale.
+    /// Empties the list of blocks, and returns the first.
+    #[inline(always)]
+    pub fn forget_blocks(&self) -> Option<Block> {
+        self.count_out(self.grown.get());
+        self.blocks.take().map(|node| Block(node.cast()))
+    }
+
+    /// Gives back a block and those after it.
     ///
     /// # Safety
-    /// No chunk of the context is used again, and the context is reset or deleted next.
-    #[inline]
-    pub unsafe fn hand_back_all(&self, wipe: bool) {
-        let mut next = self.blocks.first().map(|node| Block(node.cast()));
+    /// They are this context's, and none is used again. Either the context has forgotten them, or
+    /// it is out of the tree and being deleted.
+    #[inline(always)]
+    pub unsafe fn hand_back_all(&self, mut next: Option<Block>, wipe: bool) {
         while let Some(block) = next {
             next = block.next();
             // SAFETY: the caller's promise.
@@ -279,13 +286,38 @@ impl Header {
         }
     }
 
+    /// Gives back all but one of a kind's spare blocks.
+    ///
+    /// # Safety
+    /// Each node on the list is the payload of one of this context's ordinary blocks, which has no
+    /// live chunk, and which nothing else points to.
+    pub unsafe fn release_spares(&self, spares: &List) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            while let Some(second) = spares.first().and_then(|first| first.as_ref().next()) {
+                second.as_ref().unlink();
+                self.release(Block::of_payload(second.cast()));
+            }
+        }
+    }
+
     /// Gives back the blocks that `free_own` had to keep.
     pub fn release_abandoned(&self) {
+        // Gathered first, since the list may change during a call of the source.
+        let doomed = List::new();
         // The iterator finds each block's successor before it yields the block.
         for block in self.blocks().filter(|block| block.is_abandoned()) {
-            // SAFETY: the block's only chunk has been freed.
-            unsafe { self.release(block) };
+            Limit::discharge(self.limit(), block.size());
+            // SAFETY: the block is on the context's list, and then only on `doomed`.
+            unsafe {
+                self.remove_block(block);
+                doomed.push(block.0.cast());
+            }
         }
+        // SAFETY: the context has forgotten the blocks, and each one's only chunk has been freed.
+        unsafe {
+            self.hand_back_all(doomed.first().map(|node| Block(node.cast())), self.has(bit::WIPE))
+        };
     }
 
     /// Resizes a chunk that has an own block, within the block's slack or through the source.

@@ -84,8 +84,8 @@ impl<K: Kind> Context<K> {
     /// With the `checks` feature it also verifies each live chunk's guard, and reports the first
     /// misuse of `free` or `realloc`, even in a descendant that has since been deleted.
     ///
-    /// Takes constant stack, and time linear in the contexts, blocks and free chunks. An
-    /// AllocSet's free chunks are each looked up among its blocks.
+    /// Takes constant stack, and time linear in the contexts, blocks and free chunks. But an
+    /// AllocSet's free chunks are each looked up among its blocks, which at worst multiplies the two.
     ///
     /// # Errors
     /// The first fault found.

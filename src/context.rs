@@ -43,11 +43,16 @@ impl<K: Kind> Context<K> {
     /// Replaces the flags.
     ///
     /// Setting `WIPE` also sets it on every descendant, in linear time, and it cannot be cleared
-    /// while the parent has it. Clearing `NO_GROW` gives back the blocks of large chunks that were
-    /// freed under it, in time linear in the blocks.
+    /// while the parent has it. Clearing `NO_GROW` gives back the blocks that became empty under
+    /// it, in time linear in the blocks.
     #[inline]
     pub fn set_flags(&self, flags: Flags) {
+        let thawed = self.flags().difference(flags).contains(Flags::NO_GROW);
         self.header.set_flags(flags);
+        if thawed {
+            self.header.release_abandoned();
+            K::trim(self);
+        }
     }
 
     /// Allocates uninitialised memory, which lasts until it is freed or the context is reset or
@@ -127,7 +132,8 @@ impl<K: Kind> Context<K> {
     /// Gives a chunk a new size or alignment, and keeps as many of its bytes as both sizes hold.
     ///
     /// The chunk stays in place if it can, as when it is the newest and its block has room.
-    /// Otherwise this is an allocation, a copy and a free.
+    /// Otherwise this is an allocation, a copy and a free, so in a [`Bump`](crate::Bump) the old
+    /// place usually waits for the reset.
     ///
     /// # Errors
     /// As for [`alloc_layout`](Self::alloc_layout), even when shrinking. The chunk is then

@@ -186,8 +186,8 @@ macro_rules! handle {
             /// Deletes the descendants, runs the callbacks, and frees every chunk. Only the keeper
             /// is kept.
             ///
-            /// Takes time linear in the contexts, callbacks and blocks that go. The number of
-            /// chunks does not matter.
+            /// Takes time linear in the contexts, callbacks and blocks that go, with a step for
+            /// each limit above each context. The number of chunks does not matter.
             #[inline]
             pub fn reset(&mut self) {
                 // SAFETY: every chunk and descendant borrowed this handle.

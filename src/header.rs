@@ -202,8 +202,11 @@ impl Header {
     }
 
     /// Points the cursor at the keeper's first chunk.
+    ///
+    /// # Safety
+    /// No chunk in the keeper is used again.
     #[inline(always)]
-    pub fn rewind(&self) {
+    pub unsafe fn rewind(&self) {
         self.cursor.set(self.start);
         self.end.set(self.keeper_end);
     }
@@ -225,9 +228,14 @@ impl Header {
     #[inline]
     pub fn cut_aligned(&self, size: usize, align: usize) -> Option<NonNull<u8>> {
         let skip = arith::padding(self.cursor.get().addr().get(), align);
-        let total = skip.checked_add(size).filter(|&total| total <= self.room())?;
-        // SAFETY: `skip` is within the `total` bytes that were cut.
-        self.cut(total).map(|chunk| unsafe { chunk.add(skip) })
+        if self.room().checked_sub(skip)? < size {
+            return None;
+        }
+        // SAFETY: there is room for both, before `end`.
+        let (chunk, next) =
+            unsafe { (self.cursor.get().add(skip), self.cursor.get().add(skip + size)) };
+        self.cursor.set(next);
+        Some(chunk)
     }
 
     /// Whether the `size` bytes at `chunk` end at the cursor.

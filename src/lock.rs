@@ -13,8 +13,9 @@ use core::{cell::UnsafeCell, marker::PhantomData};
 /// or [`Pages`](crate::source::Pages). The source is `Sync` only if its lock is.
 ///
 /// # Safety
-/// - `with` calls `f` exactly once and returns its result. It does not unwind, and does not use
-///   the source that it guards, or a context that draws on that source.
+/// - `with` calls `f` exactly once and returns its result. It does not unwind. It does not use
+///   the source that it guards or a context that draws on that source, or walk a tree that holds
+///   such a context, as `report` and `check` do.
 /// - If the type is `Sync`, no two calls of `f` on one lock overlap, whether from threads or
 ///   interrupts, and each sees the writes of those before it. The crate never nests two calls.
 pub unsafe trait Lock {

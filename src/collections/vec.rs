@@ -118,16 +118,20 @@ impl<'cx, T> Vec<'cx, T> {
 
     /// Adds an item at `index`, and moves those after it.
     pub fn insert(&mut self, index: usize, item: T) -> Result<(), AllocError> {
-        self.open_gap(index, 1)?;
         // SAFETY: the gap is one item wide, and is filled at once.
-        unsafe { self.slot(index).write(item) };
+        unsafe {
+            self.open_gap(index, 1)?;
+            self.slot(index).write(item);
+        }
         self.len += 1;
         Ok(())
     }
 
-    /// Moves the items from `index` on by `count`. The caller fills the gap and adds to `len`
-    /// before any user code runs.
-    fn open_gap(&mut self, index: usize, count: usize) -> Result<(), AllocError> {
+    /// Moves the items from `index` on by `count`.
+    ///
+    /// # Safety
+    /// After `Ok`, the caller fills the gap and adds to `len` before any user code runs.
+    unsafe fn open_gap(&mut self, index: usize, count: usize) -> Result<(), AllocError> {
         let after = self.len.checked_sub(index).ok_or(AllocError::BadIndex)?;
         self.reserve(count)?;
         // SAFETY: there is room for `count` more.
@@ -140,9 +144,11 @@ impl<'cx, T> Vec<'cx, T> {
     where
         T: Copy,
     {
-        self.open_gap(index, items.len())?;
         // SAFETY: the gap is as wide as `items`, which cannot borrow from this list.
-        unsafe { ptr::copy_nonoverlapping(items.as_ptr(), self.slot(index), items.len()) };
+        unsafe {
+            self.open_gap(index, items.len())?;
+            ptr::copy_nonoverlapping(items.as_ptr(), self.slot(index), items.len());
+        }
         self.len += items.len();
         Ok(())
     }

@@ -43,6 +43,7 @@ impl Tag {
 /// and the code behind it, is linked only into a program that uses that kind through `&Context`.
 pub(crate) struct Ops {
     reset: unsafe fn(&Header),
+    trim: unsafe fn(&Header),
     alloc: unsafe fn(&Header, Layout, bool) -> Result<NonNull<u8>>,
     free: unsafe fn(&Header, NonNull<u8>, Layout),
     resize: unsafe fn(&Header, NonNull<u8>, Layout, Layout) -> Resized,
@@ -53,6 +54,8 @@ impl Ops {
         Self {
             // SAFETY: the header is `K`'s, and the caller made the promise of `Cutter::reset`.
             reset: |header| unsafe { K::reset(downcast(header)) },
+            // SAFETY: the header is `K`'s.
+            trim: |header| K::trim(unsafe { downcast(header) }),
             // SAFETY: the header is `K`'s.
             alloc: |header, layout, no_grow| K::alloc(unsafe { downcast(header) }, layout, no_grow),
             // SAFETY: the header is `K`'s, and the caller made the promise of `Cutter::free`.
@@ -136,6 +139,11 @@ impl Cutter for AnyKind {
     unsafe fn reset(context: &Context) {
         // SAFETY: the header's own table, and the caller's promise.
         unsafe { (context.ops().reset)(&context.header) }
+    }
+
+    fn trim(context: &Context) {
+        // SAFETY: the header's own table.
+        unsafe { (context.ops().trim)(&context.header) }
     }
 
     #[inline]

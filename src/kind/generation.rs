@@ -24,8 +24,9 @@ use core::{alloc::Layout, cell::Cell, ptr::NonNull};
 /// The kind for chunks that are freed in about the order of their allocation: a queue, a log, a
 /// window of packets.
 ///
-/// A block goes back to the source when its last chunk is freed, bar one spare. One survivor
-/// keeps its whole block, of which only a long run of chunks freed in order is used again. Each chunk costs one more word.
+/// A block goes back to the source when its last chunk is freed, bar one spare. One survivor keeps
+/// its whole block, of which only a long run of chunks freed in order is used again. So a queue
+/// that is never empty needs room for a second block. Each chunk costs one more word.
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
@@ -135,6 +136,11 @@ impl Cutter for Generation {
         state.keeper.due.set(0);
         state.runs.take();
         state.spares.take();
+    }
+
+    fn trim(context: &Context<Self>) {
+        // SAFETY: each spare is the payload of an ordinary block, which has no live chunk.
+        unsafe { context.header.release_spares(&context.state.spares) }
     }
 
     #[inline]
@@ -354,6 +360,19 @@ impl Context<Generation> {
             return Ok(unsafe { self.enrol(chunk, stride) });
         }
         if large {
+            let keeper = &self.state.keeper;
+            let run = keeper.run_end.get().saturating_sub(keeper.run_start.get().addr().get());
+            if run.saturating_sub(layout.align()) >= stride {
+                // SAFETY: the keeper's run is long enough.
+                return unsafe {
+                    self.move_cursor(
+                        self.keeper_tally(),
+                        stride,
+                        layout.align().max(GRAIN),
+                        no_grow,
+                    )
+                };
+            }
             return header.alloc_own(
                 round_up(layout.size(), GRAIN),
                 layout.align().max(GRAIN),
@@ -393,7 +412,7 @@ impl Context<Generation> {
         let (new, old) = (block.payload().cast::<Tally>(), self.state.current.get());
         // SAFETY: the invariant.
         let tally = unsafe { old.as_ref() };
-        if header.room() >= 2 * SMALL_MAX && tally.due.get() != LISTED {
+        if header.room() >= 2 * SMALL_MAX && tally.due.get() != LISTED && tally.live.get() != 0 {
             tally.run_start.set(header.cursor.get());
             tally.run_end.set(header.cursor.get().addr().get() + header.room());
             // SAFETY: the block is on no list, and the cursor is about to leave its tail.
@@ -433,7 +452,7 @@ impl Context<Generation> {
             self.enrol(chunk, stride)
         };
         // SAFETY: the invariant. A block that was too small may be left empty. The cursor then
-        // covered all of it, and unless `grow` listed that, it is on no list.
+        // covered all of it, and it is on no list.
         unsafe {
             match (old.as_ref().live.get(), header.may_grow(no_grow)) {
                 (0, Ok(())) => self.emptied(old),

@@ -91,6 +91,13 @@ pub(crate) trait Cutter: Sized + 'static {
     where
         Self: Kind;
 
+    /// Gives back the empty blocks that `NO_GROW` made the kind keep.
+    fn trim(_: &Context<Self>)
+    where
+        Self: Kind,
+    {
+    }
+
     fn alloc(context: &Context<Self>, layout: Layout, no_grow: bool) -> Result<NonNull<u8>>
     where
         Self: Kind;

@@ -29,7 +29,8 @@ use core::{alloc::Layout, cell::Cell, ptr::NonNull};
 ///
 /// It fills its fuller blocks first, and gives empty ones back to the source, bar a spare. Each
 /// chunk costs one more word, rounded up to its alignment. A smaller request takes a whole chunk.
-/// A larger one is cut from the keeper, or gets a block of its own.
+/// A larger one gets a block of its own, or is cut from the keeper, where its space is used again
+/// only if it is the newest or the last of them.
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
@@ -191,7 +192,13 @@ impl Cutter for Slab {
         state.keeper.end.set(context.header.keeper_end);
         state.keeper.countdown.set(1);
         state.keeper.floor.set(usize::MAX);
-        context.rewind_keeper();
+        // SAFETY: the caller's promise.
+        unsafe { context.rewind_keeper() };
+    }
+
+    fn trim(context: &Context<Self>) {
+        // SAFETY: each empty block's `Slots` is its payload, and the keeper is never among them.
+        unsafe { context.header.release_spares(&context.state.empty) }
     }
 
     #[inline]
@@ -305,8 +312,11 @@ impl Context<Slab> {
         Some(chunk)
     }
 
-    /// Makes every slot of the keeper fresh. None may be live.
-    fn rewind_keeper(&self) {
+    /// Makes every slot of the keeper fresh.
+    ///
+    /// # Safety
+    /// None is live.
+    unsafe fn rewind_keeper(&self) {
         self.state.keeper.free.clear();
         self.state.keeper.fresh.set(self.state.shape.first_slot(self.header.start));
     }
@@ -441,19 +451,24 @@ impl Context<Slab> {
     fn cut_odd(&self, layout: Layout) -> Option<NonNull<u8>> {
         let keeper = &self.state.keeper;
         if keeper.live() == 0 {
-            self.rewind_keeper();
+            // SAFETY: no slot is live.
+            unsafe { self.rewind_keeper() };
         }
         let top =
             round_down(keeper.end.get(), GRAIN).checked_sub(round_up(layout.size(), GRAIN))?;
         let addr = Some(round_down(top, layout.align()))
             .filter(|&addr| addr >= keeper.fresh.get().addr())?;
         self.state.odd.set(self.state.odd.get() + 1);
-        self.move_keeper_end(addr);
+        // SAFETY: `addr` is the lowest odd chunk, and not below `fresh`.
+        unsafe { self.move_keeper_end(addr) };
         NonNull::new(self.header.start.as_ptr().with_addr(addr))
     }
 
     /// Gives the keeper more or fewer fresh slots, which may change its bin.
-    fn move_keeper_end(&self, end: usize) {
+    ///
+    /// # Safety
+    /// `end` is in the keeper, above every slot that has been used, and below every live odd chunk.
+    unsafe fn move_keeper_end(&self, end: usize) {
         let keeper = &self.state.keeper;
         keeper.end.set(end);
         if self.state.current.get() != NonNull::from(keeper) {
@@ -480,9 +495,11 @@ impl Context<Slab> {
         }
         state.odd.set(state.odd.get() - 1);
         if state.odd.get() == 0 {
-            self.move_keeper_end(header.keeper_end);
+            // SAFETY: no odd chunk is left.
+            unsafe { self.move_keeper_end(header.keeper_end) };
         } else if chunk.addr().get() == state.keeper.end.get() {
-            self.move_keeper_end(chunk.addr().get() + round_up(layout.size(), GRAIN));
+            // SAFETY: the chunk was the lowest, so the others are above its end.
+            unsafe { self.move_keeper_end(chunk.addr().get() + round_up(layout.size(), GRAIN)) };
         }
     }
 }

@@ -152,7 +152,8 @@ impl<const N: usize, L: Lock> StaticArena<N, L> {
     }
 
     /// How full the arena is. Holds the lock for a search of the holes for each bit of `N`.
-    pub fn usage(&self) -> Usage {
+    // `'static`, because the first use stores pointers into the arena.
+    pub fn usage(&'static self) -> Usage {
         self.with(Holes::usage)
     }
 

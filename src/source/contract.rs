@@ -58,7 +58,8 @@ pub unsafe trait BlockSource {
 ///
 /// # Safety
 /// `contains` is true for the start of each of the source's live blocks. It gives the same answer
-/// for an address every time, even if the source moves, and does not unwind.
+/// for an address every time, even if the source moves. Like the methods of [`BlockSource`], it
+/// does not unwind, use a context that draws on this source, or walk a tree that holds one.
 pub unsafe trait Region: BlockSource {
     /// Whether `ptr` is in this source's memory. The address just past the end is not.
     fn contains(&self, ptr: NonNull<u8>) -> bool;

@@ -27,7 +27,8 @@ fn non_zero(layout: Layout) -> Option<Layout> {
     Layout::from_size_align(layout.size().max(1), layout.align()).ok()
 }
 
-// SAFETY: `GlobalAlloc` promises the same of an allocator that stays in place.
+// SAFETY: `GlobalAlloc` promises the same of its memory, for an allocator that stays in place. It
+// does not promise to leave contexts alone, so they are kept consistent at each call of a source.
 unsafe impl<A: GlobalAlloc> BlockSource for Heap<A> {
     #[inline]
     fn acquire(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {

@@ -35,7 +35,8 @@ impl<K: Kind> Context<K> {
         Ok(unsafe { value.as_mut() })
     }
 
-    /// Calls `callback` at the next reset or delete, before any memory is freed.
+    /// Calls `callback` at the next reset or delete: after the descendants are deleted, and before
+    /// this context's memory is freed.
     ///
     /// Children's callbacks run first, then the context's own, newest first, each once. If one
     /// panics, the rest run at the next reset or delete of this context or an ancestor.

@@ -67,9 +67,8 @@ impl Header {
         }
         if flags.contains(Flags::NO_GROW) {
             self.set(bit::NO_GROW);
-        } else if self.has(bit::NO_GROW) {
+        } else {
             self.unset(bit::NO_GROW);
-            self.release_abandoned();
         }
     }
 

@@ -3,9 +3,13 @@
 //! Callbacks and sources' destructors are user code. They may panic, and may reach ancestors that
 //! stay alive. So each runs while the tree is consistent, and after its own record is unlinked.
 //! After a panic, what is left is still in the tree for the next reset or delete.
+//!
+//! The tree is consistent at each call of a source too. `BlockSource` forbids a source to look,
+//! but a `GlobalAlloc` behind one has made no such promise.
 
 use super::Limit;
 use crate::arith::GRAIN;
+use crate::block::Block;
 use crate::header::{Header, bit};
 use crate::{Context, Kind, block, hooks};
 use core::{alloc::Layout, ptr::NonNull};
@@ -15,13 +19,24 @@ use core::{alloc::Layout, ptr::NonNull};
 #[inline(always)]
 pub unsafe fn reset<K: Kind>(context: &Context<K>) {
     let header = &context.header;
-    if hooks::ACTIVE || header.has(bit::DEPENDANTS | bit::GROWN | bit::WIPE) {
-        // SAFETY: the caller's promise.
-        unsafe { empty(header) };
+    let busy = hooks::ACTIVE || header.has(bit::DEPENDANTS | bit::GROWN | bit::WIPE);
+    // SAFETY: the caller's promise. The blocks go back only once the context has forgotten them.
+    unsafe {
+        let blocks = if busy { empty(header) } else { None };
+        header.rewind();
+        K::reset(context);
+        if blocks.is_some() {
+            hand_back(header, blocks);
+        }
     }
-    header.rewind();
-    // SAFETY: the caller's promise, and only the keeper is left.
-    unsafe { K::reset(context) };
+}
+
+/// # Safety
+/// As for `Header::hand_back_all`.
+#[inline(never)]
+unsafe fn hand_back(header: &Header, first: Option<Block>) {
+    // SAFETY: the caller's promise.
+    unsafe { header.hand_back_all(first, header.has(bit::WIPE)) }
 }
 
 /// Deletes a context that has a parent.
@@ -38,7 +53,10 @@ pub unsafe fn delete_child(context: NonNull<Header>) {
         return unsafe { delete_busy_child(context) };
     }
     // SAFETY: the caller's promise. The context holds only its keeper.
-    unsafe { remove_plain_child(context) }
+    unsafe {
+        header.siblings.unlink();
+        header.source.get().release(context.cast(), keeper_layout(header));
+    }
 }
 
 /// What makes a context's blocks more work to release than a call of the source.
@@ -56,19 +74,8 @@ unsafe fn delete_busy_child(context: NonNull<Header>) {
     }
     // SAFETY: the caller's promise, and the tests above.
     unsafe {
-        header.hand_back_all(false);
-        remove_plain_child(context);
-    }
-}
-
-/// # Safety
-/// As for `delete_child`. The context is not `SPECIAL`, and only its keeper is left.
-#[inline(always)]
-unsafe fn remove_plain_child(context: NonNull<Header>) {
-    // SAFETY: the caller's promise. The release is after the last use of the reference.
-    unsafe {
-        let header = context.as_ref();
         header.siblings.unlink();
+        header.hand_back_all(header.blocks().next(), false);
         header.source.get().release(context.cast(), keeper_layout(header));
     }
 }
@@ -91,26 +98,23 @@ fn has_dependants(header: &Header) -> bool {
     header.children.first().is_some() || header.callbacks.get().is_some()
 }
 
-/// Leaves a context with an unused keeper, and stale state.
+/// Leaves a context with an unused keeper and stale state. Returns the first of its other blocks,
+/// which it has forgotten.
 ///
 /// # Safety
 /// As for `reset`, which must go on to reset the cursor and the kind's state.
 #[inline(never)]
-unsafe fn empty(header: &Header) {
+unsafe fn empty(header: &Header) -> Option<Block> {
     // SAFETY: the caller's promise.
     unsafe { end_dependants(header) };
     header.ledger.clear(header);
     let len = header.keeper_end - header.start.addr().get();
     // SAFETY: the caller's promise.
-    unsafe {
-        header.hand_back_all(header.has(bit::WIPE));
-        block::scrub(header.start, len, header.has(bit::WIPE));
-    }
-    header.blocks.take();
-    Limit::discharge(header.limit(), header.grown.get());
-    header.count_out(header.grown.get());
+    unsafe { block::scrub(header.start, len, header.has(bit::WIPE)) };
     hooks::close(header.start, len);
     header.unset(bit::DEPENDANTS | bit::GROWN);
+    Limit::discharge(header.limit(), header.grown.get());
+    header.forget_blocks()
 }
 
 /// Deletes the descendants and runs the callbacks: children first, then newest first.
@@ -157,7 +161,7 @@ unsafe fn remove(context: NonNull<Header>) {
     }
     Limit::discharge(header.limit(), header.held());
     // SAFETY: the caller's promise.
-    unsafe { header.hand_back_all(header.has(bit::WIPE)) };
+    unsafe { hand_back(header, header.blocks().next()) };
     let (source, layout, wipe) =
         (header.source.get(), keeper_layout(header), header.has(bit::WIPE));
     if header.has(bit::OWNS_SOURCE) {

@@ -94,3 +94,13 @@ fn a_large_chunk_that_shrinks_to_a_small_one_gives_its_block_back() {
         assert_eq!(source.held(), 2 * KIB);
     }
 }
+
+#[test]
+fn a_generation_cuts_one_from_a_keeper_that_has_drained() {
+    let (source, root) = Plan::new(Kind::Generation).keeper(8 * KIB).blocks(KIB, KIB).start();
+    let mut queue = chunks(&root, 200, SLOT);
+    queue.drain(..199).for_each(Chunk::free);
+    source.traffic();
+    Chunk::new(&root, 4 * KIB, 8);
+    assert_eq!(source.traffic().0, 0);
+}

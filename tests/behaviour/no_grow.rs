@@ -85,3 +85,17 @@ fn a_child_does_not_inherit_the_flag() {
         Chunk::new(&child, 100 * KIB, 8);
     }
 }
+
+#[test]
+fn clearing_the_flag_gives_back_the_blocks_that_became_empty() {
+    for plan in kinds_of(&[Kind::Slab, Kind::Generation]) {
+        let (source, root) = plan.sized(KIB).start();
+        let live = chunks(&root, 500, SLOT);
+        root.set_flags(Flags::NO_GROW);
+        live.into_iter().for_each(Chunk::free);
+        assert!(source.counts().blocks > 30);
+        root.set_flags(Flags::empty());
+        assert!(source.counts().blocks <= 3, "the keeper, the current block and a spare");
+        assert_eq!(root.check(), Ok(()));
+    }
+}

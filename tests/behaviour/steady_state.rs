@@ -101,3 +101,17 @@ fn building_a_short_string_ten_thousand_times_holds_no_more_than_ten_times() {
         });
     }
 }
+
+#[test]
+fn a_queue_of_large_chunks_reuses_an_alloc_sets_keeper() {
+    let plan = Plan::new(Kind::AllocSet).keeper(16 * KIB).blocks(KIB, KIB).flags(Flags::NO_GROW);
+    let (source, root) = plan.start();
+    for _ in 0..many(1000) {
+        [1100, 2000].map(|size| Chunk::new(&root, size, 8)).into_iter().for_each(Chunk::free);
+    }
+    let mut oldest = Chunk::new(&root, 1500, 8);
+    for _ in 0..many(1000) {
+        std::mem::replace(&mut oldest, Chunk::new(&root, 1500, 8)).free();
+    }
+    assert_eq!(source.traffic(), (0, 0));
+}

@@ -93,6 +93,11 @@ impl State {
     }
 
     #[inline(always)]
+    fn has_free_small(&self, last: usize) -> bool {
+        self.small_list(last).is_some_and(|list| !list.is_empty())
+    }
+
+    #[inline(always)]
     fn set_up_lists(&self) {
         let lists = self.small.get().cast::<FreeList>();
         for class in 0..SMALL_CLASSES {
@@ -194,6 +199,14 @@ impl Cutter for AllocSet {
         new: Layout,
     ) -> Resized {
         let (header, state) = (&context.header, &context.state);
+        let small = old.align() <= GRAIN && old.size().max(new.size()) <= SMALL_MAX;
+        if small && !header.block_per_chunk() {
+            let (old, new) = (round_up(old.size(), GRAIN), round_up(new.size(), GRAIN));
+            let may_recut = !state.has_free_small(last_byte(new));
+            // SAFETY: the caller's promise, and the chunk takes `old` bytes.
+            let done = old == new || may_recut && unsafe { header.recut(chunk, old, new) };
+            return Resized::in_place_if(done);
+        }
         let (was_large, will_be_large) = (context.is_large(old), context.is_large(new));
         if let Some(resized) = Resized::if_large(header, chunk, was_large, will_be_large) {
             return resized;
@@ -214,7 +227,7 @@ impl Cutter for AllocSet {
         });
         let has_free = match new {
             _ if will_be_large => false,
-            ..SMALL_MAX => state.small_list(new).is_some_and(|list| !list.is_empty()),
+            ..SMALL_MAX => state.has_free_small(new),
             _ => state.medium().is_some_and(|medium| medium.has(MediumClass::of(new))),
         };
         // SAFETY: the caller's promise, and the chunk takes `old_size` bytes.
@@ -316,20 +329,21 @@ impl Context<AllocSet> {
         if size == 0 {
             return Ok(dangling(align));
         }
-        let cursor = header.cursor.get();
-        if header.in_keeper(cursor)
+        // Spans come first, or a steady workload would chop the whole keeper into them.
+        let suits = |span| header.in_keeper(span) && arith::padding(span.addr().get(), align) == 0;
+        let (chunk, unused, len) = if let Some((chunk, len)) = self.state.spans.take(size, suits) {
+            // SAFETY: the span has `size` bytes.
+            (chunk, unsafe { chunk.add(size) }, len - size)
+        } else if let cursor = header.cursor.get()
+            && header.in_keeper(cursor)
             && let Some(chunk) = header.cut_aligned(size, align)
         {
-            // SAFETY: the bytes skipped for the alignment are unused.
-            unsafe { self.keep(cursor, chunk.addr().get() - cursor.addr().get()) };
-            return Ok(chunk);
-        }
-        let suits = |span| header.in_keeper(span) && arith::padding(span.addr().get(), align) == 0;
-        let Some((chunk, len)) = self.state.spans.take(size, suits) else {
+            (chunk, cursor, chunk.addr().get() - cursor.addr().get())
+        } else {
             return header.alloc_own(size, align, no_grow);
         };
-        // SAFETY: the rest of the span is unused.
-        unsafe { self.keep(chunk.add(size), len - size) };
+        // SAFETY: the rest of the span, or the bytes skipped for the alignment.
+        unsafe { self.keep(unused, len) };
         Ok(chunk)
     }
 

@@ -4,6 +4,7 @@ mod arena;
 mod buffer;
 mod contract;
 mod fallback;
+mod heap;
 mod locks;
 mod pages;
 mod quota;
