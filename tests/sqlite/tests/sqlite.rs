@@ -59,10 +59,8 @@ impl Database {
     fn in_memory() -> Self {
         let mut connection = ptr::null_mut();
         // SAFETY: a C string, and a pointer that can be written.
-        assert_eq!(
-            unsafe { ffi::sqlite3_open(c":memory:".as_ptr(), &mut connection) },
-            ffi::SQLITE_OK
-        );
+        let code = unsafe { ffi::sqlite3_open(c":memory:".as_ptr(), &mut connection) };
+        assert_eq!(code, ffi::SQLITE_OK);
         Self(connection)
     }
 

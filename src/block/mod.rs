@@ -1,16 +1,18 @@
 //! The blocks that a context holds beside its keeper.
 //!
 //! ```text
-//! ordinary:  | Block | chunks ...              |
-//! own:       | one large chunk | Block | slack |
+//! ordinary:  | Record | chunks ...              |
+//! own:       | one large chunk | Record | slack |
 //! ```
-//!
-//! An own block keeps its record behind the chunk. The chunk then has the block's alignment, with
-//! no padding, and the layout given to `free` leads to the record.
+
+mod own;
+mod scrub;
+
+pub use scrub::scrub;
 
 use crate::arith::{self, GRAIN};
 use crate::error::{AllocError, Result};
-use crate::header::{Header, bit, recover};
+use crate::header::{Header, bit};
 use crate::hooks;
 use crate::list::{List, Node};
 use crate::tree::{Limit, Source};
@@ -50,14 +52,6 @@ impl Block {
     pub unsafe fn of_payload(payload: NonNull<u8>) -> Self {
         // SAFETY: the record is right before the payload.
         Self(unsafe { payload.sub(RECORD) }.cast())
-    }
-
-    /// # Safety
-    /// `chunk` is live and has an own block, and `size` is its size.
-    #[inline]
-    unsafe fn of_own_chunk(chunk: NonNull<u8>, size: usize) -> Self {
-        // SAFETY: `alloc_own` or `resize_own` put the record there.
-        Self(unsafe { recover(chunk).add(arith::round_up(size, GRAIN)) }.cast())
     }
 
     #[inline(always)]
@@ -173,24 +167,6 @@ impl Header {
         Ok(block)
     }
 
-    /// Allocates a chunk in a block of its own. `size` is a layout's, not zero, and `align` is too.
-    /// Both have been rounded up to `GRAIN`.
-    #[inline(always)]
-    pub fn alloc_own(&self, size: usize, align: usize, no_grow: bool) -> Result<NonNull<u8>> {
-        self.may_grow(no_grow).map_err(|error| self.refuse(error))?;
-        self.add_own_block(size, align)
-    }
-
-    #[inline(never)]
-    fn add_own_block(&self, size: usize, align: usize) -> Result<NonNull<u8>> {
-        let granted = obtain(self.source.get(), self.limit(), size + RECORD, align, true);
-        let granted = granted.map_err(|error| self.refuse(error))?;
-        hooks::close(granted.cast(), granted.len());
-        // SAFETY: the block is new, and has room for the record at `size`.
-        unsafe { self.add_block(granted, align, size) };
-        Ok(granted.cast())
-    }
-
     /// # Safety
     /// This context's source granted the block at `align`, which is at least `GRAIN`. It is on no
     /// list, and has room for a record at `offset`, a multiple of `GRAIN`.
@@ -271,21 +247,6 @@ impl Header {
         }
     }
 
-    /// Frees a chunk that has a block of its own.
-    ///
-    /// # Safety
-    /// The chunk is this context's, has an own block and is `size` bytes. It is not used again.
-    pub unsafe fn free_own(&self, chunk: NonNull<u8>, size: usize) {
-        // SAFETY: the caller's promise.
-        let block = unsafe { Block::of_own_chunk(chunk, size) };
-        if self.has(bit::NO_GROW) {
-            block.record().origin.update(|origin| origin | ABANDONED);
-        } else {
-            // SAFETY: the block held only this chunk.
-            unsafe { self.release(block) };
-        }
-    }
-
     /// Gives back all but one of a kind's spare blocks.
     ///
     /// # Safety
@@ -299,98 +260,5 @@ impl Header {
                 self.release(Block::of_payload(second.cast()));
             }
         }
-    }
-
-    /// Gives back the blocks that `free_own` had to keep.
-    pub fn release_abandoned(&self) {
-        // Gathered first, since the list may change during a call of the source.
-        let doomed = List::new();
-        // The iterator finds each block's successor before it yields the block.
-        for block in self.blocks().filter(|block| block.is_abandoned()) {
-            Limit::discharge(self.limit(), block.size());
-            // SAFETY: the block is on the context's list, and then only on `doomed`.
-            unsafe {
-                self.remove_block(block);
-                doomed.push(block.0.cast());
-            }
-        }
-        // SAFETY: the context has forgotten the blocks, and each one's only chunk has been freed.
-        unsafe {
-            self.hand_back_all(doomed.first().map(|node| Block(node.cast())), self.has(bit::WIPE))
-        };
-    }
-
-    /// Resizes a chunk that has an own block, within the block's slack or through the source.
-    /// `None` leaves the chunk as it was.
-    ///
-    /// # Safety
-    /// As for `free_own`, with `old` for the size. `new` is a layout's size, and not zero.
-    pub unsafe fn resize_own(
-        &self,
-        chunk: NonNull<u8>,
-        old: usize,
-        new: usize,
-    ) -> Option<NonNull<u8>> {
-        // SAFETY: the caller's promise.
-        let block = unsafe { Block::of_own_chunk(chunk, old) };
-        let (start, layout) = block.extent();
-        let offset = arith::round_up(new, GRAIN);
-        let need = Layout::from_size_align(offset + RECORD, layout.align()).ok()?.size();
-        let stays = need <= layout.size() && (new >= old || need > layout.size() / 2);
-        // A source's resize cannot be undone if it overshoots a limit, and may leave an unwiped
-        // copy behind.
-        if !stays && (self.limit().is_some() || self.has(bit::NO_GROW | bit::WIPE)) {
-            return None;
-        }
-        // SAFETY: the block is on the list, and `old` is within it.
-        let slack = unsafe {
-            self.remove_block(block);
-            start.add(old)
-        };
-        hooks::open(slack, layout.size() - old);
-        let unchanged = NonNull::slice_from_raw_parts(start, layout.size());
-        let resized = if stays {
-            Some(unchanged)
-        } else {
-            // SAFETY: `extent` gave what the source granted, and `need` makes a layout.
-            unsafe { self.source.get().resize(start, layout, need) }
-        };
-        let (granted, size) = resized.map_or((unchanged, old), |granted| (granted, new));
-        // SAFETY: either way the block is off the list, and holds `size` bytes and a record.
-        unsafe {
-            hooks::close(granted.cast::<u8>().add(size), granted.len() - size);
-            self.add_block(granted, layout.align(), arith::round_up(size, GRAIN));
-        }
-        resized.map(NonNull::cast)
-    }
-}
-
-/// Ends a context's use of some memory, before the source or a reset reuses it.
-///
-/// # Safety
-/// The `len` bytes at `start`, which is aligned to `GRAIN`, are writable and unused.
-#[inline(always)]
-pub unsafe fn scrub(start: NonNull<u8>, len: usize, wipe: bool) {
-    // SAFETY: the caller's promise.
-    unsafe { hooks::fill(start, len) };
-    if wipe {
-        // SAFETY: the caller's promise.
-        unsafe { zero(start, len) };
-    }
-}
-
-/// # Safety
-/// As for `scrub`.
-#[cold]
-#[inline(never)]
-unsafe fn zero(start: NonNull<u8>, len: usize) {
-    let words = len / arith::WORD;
-    for at in 0..words {
-        // SAFETY: an aligned word within `len`.
-        unsafe { start.cast::<usize>().add(at).write_volatile(0) };
-    }
-    for at in words * arith::WORD..len {
-        // SAFETY: within `len`.
-        unsafe { start.add(at).write_volatile(0) };
     }
 }

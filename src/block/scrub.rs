@@ -1,0 +1,34 @@
+//! Clearing memory that a context has finished with.
+
+use crate::{arith, hooks};
+use core::ptr::NonNull;
+
+/// Ends a context's use of some memory, before the source or a reset reuses it.
+///
+/// # Safety
+/// The `len` bytes at `start`, which is aligned to `GRAIN`, are writable and unused.
+#[inline(always)]
+pub unsafe fn scrub(start: NonNull<u8>, len: usize, wipe: bool) {
+    // SAFETY: the caller's promise.
+    unsafe { hooks::fill(start, len) };
+    if wipe {
+        // SAFETY: the caller's promise.
+        unsafe { zero(start, len) };
+    }
+}
+
+/// # Safety
+/// As for `scrub`.
+#[cold]
+#[inline(never)]
+unsafe fn zero(start: NonNull<u8>, len: usize) {
+    let words = len / arith::WORD;
+    for at in 0..words {
+        // SAFETY: an aligned word within `len`.
+        unsafe { start.cast::<usize>().add(at).write_volatile(0) };
+    }
+    for at in words * arith::WORD..len {
+        // SAFETY: within `len`.
+        unsafe { start.add(at).write_volatile(0) };
+    }
+}
