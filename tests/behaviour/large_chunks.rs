@@ -49,7 +49,8 @@ fn a_large_chunk_is_cut_from_the_keeper_when_it_fits() {
 #[test]
 fn alignment_is_asked_of_the_source() {
     for plan in kinds() {
-        let (source, root) = plan.sized(KIB).start();
+        // A keeper with any room might happen to have an address with the alignment.
+        let (source, root) = plan.sized(KIB).keeper(1).start();
         let _chunk = Chunk::new(&root, 64, 64 * KIB);
         let request = source.last_request();
         assert!(request.align() == 64 * KIB && request.size() < 256, "{request:?}");
