@@ -87,19 +87,20 @@ pub const fn fit(size: usize, room: usize) -> usize {
 #[inline]
 pub const fn next_block(held: usize, needed: usize, first: usize, max: usize) -> usize {
     let mut size = if first == 0 { 1 } else { first };
-    while size
-        <= held
-            >> if size / 3 < needed {
-                1
-            } else if size < 8192 {
-                3
-            } else {
-                6
-            }
-    {
+    while size <= held >> growth_shift(size, needed) {
         size *= 2;
     }
     if size < max { size } else { max }
+}
+
+/// A block of `size` bytes doubles once what is held is `size << growth_shift`.
+#[inline(always)]
+const fn growth_shift(size: usize, needed: usize) -> u32 {
+    match size {
+        _ if size / 3 < needed => 1,
+        ..8192 => 3,
+        _ => 6,
+    }
 }
 
 /// A size class above `SMALL_MAX`.

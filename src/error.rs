@@ -8,7 +8,7 @@ pub(crate) type Result<T> = core::result::Result<T, AllocError>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
-// A whole word, so that a `Result` of a pointer comes back in registers.
+// A whole word, so that a `Result` of a pointer comes back in registers. `Reply` relies on it.
 #[repr(usize)]
 pub enum AllocError {
     /// The source has no block that is large enough.

@@ -64,10 +64,18 @@ struct Tally {
 const TALLY: usize = round_up(size_of::<Tally>(), GRAIN);
 const LISTED: usize = usize::MAX;
 
+/// A shorter tail is not listed as a run: it would serve few chunks, and hide longer runs.
+const TAIL_MIN: usize = 2 * SMALL_MAX;
+
 impl Tally {
     const fn new() -> Self {
         let (live, run_start) = (Cell::new(0), Cell::new(NonNull::dangling()));
         Self { node: Node::new(), live, run_start, run_end: Cell::new(0), due: Cell::new(0) }
+    }
+
+    #[inline(always)]
+    fn run_len(&self) -> usize {
+        self.run_end.get().saturating_sub(self.run_start.get().addr().get())
     }
 
     /// Takes the block off its list, and forgets its run.
@@ -275,9 +283,8 @@ impl Context<Generation> {
         // SAFETY: the caller's promise.
         let tally = unsafe { block.as_ref() };
         let worth = (self.header.first_block / 4).max(SMALL_MAX);
-        let length = |end: usize| end.saturating_sub(tally.run_start.get().addr().get());
         if tally.run_end.get() != chunk.addr().get() {
-            if length(tally.run_end.get()) >= worth {
+            if tally.run_len() >= worth {
                 return;
             }
             tally.unlist();
@@ -360,9 +367,7 @@ impl Context<Generation> {
             return Ok(unsafe { self.enrol(chunk, stride) });
         }
         if large {
-            let keeper = &self.state.keeper;
-            let run = keeper.run_end.get().saturating_sub(keeper.run_start.get().addr().get());
-            if run.saturating_sub(layout.align()) >= stride {
+            if self.state.keeper.run_len().saturating_sub(layout.align()) >= stride {
                 // SAFETY: the keeper's run is long enough.
                 return unsafe {
                     self.move_cursor(
@@ -389,6 +394,7 @@ impl Context<Generation> {
         let long_enough = |node: &NonNull<Node>| {
             // SAFETY: a node on either list starts a tally.
             let tally = unsafe { node.cast::<Tally>().as_ref() };
+            // A listed block has a run, so `run_len`'s test would only lengthen the worst case.
             tally.run_end.get() - tally.run_start.get().addr().get() >= need
         };
         let newest = self.state.runs.first();
@@ -412,7 +418,7 @@ impl Context<Generation> {
         let (new, old) = (block.payload().cast::<Tally>(), self.state.current.get());
         // SAFETY: the invariant.
         let tally = unsafe { old.as_ref() };
-        if header.room() >= 2 * SMALL_MAX && tally.due.get() != LISTED && tally.live.get() != 0 {
+        if header.room() >= TAIL_MIN && tally.due.get() != LISTED && tally.live.get() != 0 {
             tally.run_start.set(header.cursor.get());
             tally.run_end.set(header.cursor.get().addr().get() + header.room());
             // SAFETY: the block is on no list, and the cursor is about to leave its tail.

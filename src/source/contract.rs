@@ -53,6 +53,16 @@ pub unsafe trait BlockSource {
     }
 }
 
+/// The layout that a block is released with.
+///
+/// # Safety
+/// A source granted `block` for a request of `asked`.
+#[inline(always)]
+pub(crate) unsafe fn granted_layout(block: NonNull<[u8]>, asked: Layout) -> Layout {
+    // SAFETY: the contract of `BlockSource`.
+    unsafe { Layout::from_size_align_unchecked(block.len(), asked.align()) }
+}
+
 /// A source that can tell its blocks by their address, as the first half of a
 /// [`Fallback`](super::Fallback) must.
 ///

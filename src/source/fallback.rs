@@ -1,6 +1,6 @@
 //! Two sources as one.
 
-use super::Region;
+use super::{Region, contract::granted_layout};
 use crate::{AllocError, BlockSource, Hints};
 use core::{alloc::Layout, ptr::NonNull};
 
@@ -32,13 +32,8 @@ unsafe impl<A: Region, B: BlockSource> BlockSource for Fallback<A, B> {
                 return Ok(block);
             }
             // `second` was carved from `first`, so `release` could not tell whose block this is.
-            // SAFETY: the block was just granted, with this size and alignment.
-            unsafe {
-                self.second.release(
-                    block.cast(),
-                    Layout::from_size_align_unchecked(block.len(), layout.align()),
-                )
-            };
+            // SAFETY: the block was just granted for this layout.
+            unsafe { self.second.release(block.cast(), granted_layout(block, layout)) };
             Err(AllocError::OutOfMemory)
         })
     }

@@ -1,5 +1,6 @@
 //! A budget on a source.
 
+use super::contract::granted_layout;
 use crate::{AllocError, BlockSource, Hints, arith};
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use core::{alloc::Layout, ptr::NonNull};
@@ -71,13 +72,8 @@ unsafe impl<S: BlockSource> BlockSource for Quota<S> {
                     Ok(block)
                 }
                 Err(error) => {
-                    // SAFETY: the block was just granted, with this size and alignment.
-                    unsafe {
-                        self.source.release(
-                            block.cast(),
-                            Layout::from_size_align_unchecked(block.len(), layout.align()),
-                        )
-                    };
+                    // SAFETY: the block was just granted for this layout.
+                    unsafe { self.source.release(block.cast(), granted_layout(block, layout)) };
                     Err(error)
                 }
             }

@@ -4,6 +4,7 @@
 
 use super::stored::{Reply, Source};
 use crate::AllocError;
+use crate::source::contract::granted_layout;
 use core::{alloc::Layout, cell::Cell, iter, ptr::NonNull};
 
 /// Invariant: `outer` is in an ancestor's keeper, and so outlives this record.
@@ -102,13 +103,8 @@ impl Limit {
                 Self::charge(Some(self), block.len());
                 return Reply::pack(Ok(block));
             }
-            // SAFETY: the block was just granted, with this size and alignment.
-            unsafe {
-                source.release(
-                    block.cast(),
-                    Layout::from_size_align_unchecked(block.len(), layout.align()),
-                )
-            };
+            // SAFETY: the block was just granted for this layout.
+            unsafe { source.release(block.cast(), granted_layout(block, layout)) };
         }
         Reply::pack(Err(refuser
             .filter(|_| last_try)

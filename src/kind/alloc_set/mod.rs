@@ -199,6 +199,7 @@ impl Cutter for AllocSet {
         new: Layout,
     ) -> Resized {
         let (header, state) = (&context.header, &context.state);
+        // The common case, which needs none of the classifying below.
         let small = old.align() <= GRAIN && old.size().max(new.size()) <= SMALL_MAX;
         if small && !header.block_per_chunk() {
             let (old, new) = (round_up(old.size(), GRAIN), round_up(new.size(), GRAIN));
