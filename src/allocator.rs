@@ -2,7 +2,8 @@
 //!
 //! It is for references only. A handle that a collection owned could be reset under it.
 
-use crate::{AllocFlags, Child, Context, Kind, Root};
+use crate::base::flags::AllocFlags;
+use crate::{Child, Context, Kind, Root};
 use allocator_api2::alloc::{AllocError, Allocator};
 use core::{alloc::Layout, ptr::NonNull};
 

@@ -1,82 +1,17 @@
 //! Verifying a subtree's bookkeeping.
 
-use crate::arith::GRAIN;
+use crate::base::arith::GRAIN;
+use crate::base::fault::{Corruption, Fault};
+use crate::base::list::FreeList;
 use crate::header::Header;
-use crate::list::FreeList;
-use crate::report::Label;
 use crate::{Context, Kind};
-use core::{fmt, ops::Range, ptr::NonNull};
-
-/// What [`check`](Context::check) found, and in which context.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-#[non_exhaustive]
-pub struct Corruption {
-    /// The context's name.
-    pub name: &'static str,
-    /// The context's id, if it has one.
-    pub id: Option<u32>,
-    /// What is wrong.
-    pub fault: Fault,
-}
-
-/// What is wrong with a context. Only `unsafe` code can cause one of these.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
-#[non_exhaustive]
-pub enum Fault {
-    /// The links to its children are broken.
-    Tree,
-    /// Its list of blocks is broken, or does not add up to the bytes held.
-    BlockList,
-    /// A block's count of live chunks is wrong.
-    BlockCount,
-    /// The place for the next chunk is outside its blocks.
-    Cursor,
-    /// A free list leaves its blocks or loops, as after a write to a freed chunk or a double free.
-    FreeList,
-    /// A limit's count of bytes is wrong.
-    Limit,
-    /// With the `checks` feature: a pointer into this context was freed, but is no live chunk.
-    DoubleFree,
-    /// With the `checks` feature: a chunk was freed or resized with another layout than its own.
-    WrongLayout,
-    /// With the `checks` feature: a pointer from elsewhere was freed or resized here.
-    ForeignChunk,
-    /// With the `checks` feature: something wrote past the end of a chunk.
-    Overrun,
-}
+use core::{ops::Range, ptr::NonNull};
 
 impl Corruption {
     pub(crate) fn new(header: &Header, fault: Fault) -> Self {
         Self { name: header.name, id: header.id(), fault }
     }
 }
-
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Tree => "the links to its children are broken",
-            Self::BlockList => "its list of blocks is broken",
-            Self::BlockCount => "a block's count of live chunks is wrong",
-            Self::Cursor => "the place for the next chunk is outside its blocks",
-            Self::FreeList => "a free list is broken",
-            Self::Limit => "a limit's count of bytes is wrong",
-            Self::DoubleFree => "a chunk was freed twice",
-            Self::WrongLayout => "a chunk was freed or resized with the wrong layout",
-            Self::ForeignChunk => "it was given a chunk of another context",
-            Self::Overrun => "something wrote past the end of a chunk",
-        })
-    }
-}
-
-impl fmt::Display for Corruption {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "context {}: {}", Label(self.name, self.id), self.fault)
-    }
-}
-
-impl core::error::Error for Corruption {}
 
 impl<K: Kind> Context<K> {
     /// Verifies the links, blocks, free lists and limits of this context and its descendants.

@@ -1,8 +1,9 @@
 //! What a context is created from.
 
+use crate::base::flags::Flags;
 use crate::header::bit;
 use crate::tree::create::LimitSpec;
-use crate::{AllocSet, Bump, Flags, Generation, Kind, Slab};
+use crate::{AllocSet, Bump, Generation, Kind, Slab};
 use core::{alloc::Layout, fmt, marker::PhantomData};
 
 /// The kind, name and sizes of a context to create. Only the kind and the name are required.

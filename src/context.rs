@@ -1,10 +1,14 @@
 //! A context as its users see it, and raw allocation in it.
 
-use crate::arith::GRAIN;
-use crate::error::Result;
+use crate::base::arith::GRAIN;
+use crate::base::error::AllocError;
+use crate::base::error::Result;
+use crate::base::flags::{AllocFlags, Flags};
+use crate::base::poison;
 use crate::header::{Header, dangling, recover};
 use crate::kind::Resized;
-use crate::{AllocError, AllocFlags, AnyKind, BlockSource, Flags, Hints, Kind, hooks};
+use crate::source::contract::{BlockSource, Hints};
+use crate::{AnyKind, Kind};
 use core::{alloc::Layout, fmt, ptr::NonNull};
 
 /// A named owner of memory, and a node in a tree. Like `str`, it is only ever seen behind a
@@ -85,9 +89,9 @@ impl<K: Kind> Context<K> {
 
     #[inline(always)]
     fn alloc_chunk(&self, layout: Layout, no_grow: bool) -> Result<NonNull<u8>> {
-        let padded = hooks::pad(layout).map_err(|error| self.header.refuse(error))?;
+        let padded = poison::pad(layout).map_err(|error| self.header.refuse(error))?;
         let chunk = self.alloc_padded(padded, no_grow)?;
-        hooks::open(chunk, layout.size());
+        poison::open(chunk, layout.size());
         // SAFETY: the chunk is new, and has the padded size.
         unsafe { self.header.ledger.enter(chunk, layout) };
         Ok(chunk)
@@ -96,7 +100,7 @@ impl<K: Kind> Context<K> {
     #[inline(always)]
     fn alloc_padded(&self, padded: Layout, no_grow: bool) -> Result<NonNull<u8>> {
         // A kind may answer size zero with its cursor, which a tool would take for the next chunk.
-        if hooks::ACTIVE && padded.size() == 0 {
+        if poison::ACTIVE && padded.size() == 0 {
             return Ok(dangling(padded.align()));
         }
         K::alloc(self, padded, no_grow)
@@ -118,13 +122,13 @@ impl<K: Kind> Context<K> {
     }
 
     /// # Safety
-    /// As for `free`, with the layout that `hooks::pad` gave.
+    /// As for `free`, with the layout that `poison::pad` gave.
     #[inline(always)]
     unsafe fn free_padded(&self, chunk: NonNull<u8>, padded: Layout) {
         // SAFETY: the caller's promise.
         unsafe {
-            hooks::fill(recover(chunk), padded.size());
-            hooks::close(chunk, padded.size());
+            poison::fill(recover(chunk), padded.size());
+            poison::close(chunk, padded.size());
             K::free(self, chunk, padded);
         }
     }
@@ -149,19 +153,19 @@ impl<K: Kind> Context<K> {
         new: Layout,
     ) -> Result<NonNull<u8>> {
         let header = &self.header;
-        let new_padded = hooks::pad(new).map_err(|error| header.refuse(error))?;
+        let new_padded = poison::pad(new).map_err(|error| header.refuse(error))?;
         let old_padded = header.ledger.strike(header, ptr, old).ok_or(AllocError::BadChunk)?;
         let chunk = recover(ptr);
         // A source's `resize` may copy the whole block.
-        hooks::open_tail(chunk, old.size(), old_padded.size());
+        poison::open_tail(chunk, old.size(), old_padded.size());
         // SAFETY: the caller's promise.
         let result = match unsafe { self.resize(chunk, old_padded, new_padded) } {
             Some(resized) => {
-                hooks::open_tail(resized, old.size(), new.size());
+                poison::open_tail(resized, old.size(), new.size());
                 Ok(resized)
             }
             None => self.alloc_padded(new_padded, false).inspect(|&moved| {
-                hooks::open(moved, new.size());
+                poison::open(moved, new.size());
                 // SAFETY: two live chunks do not overlap, and each holds this many bytes. The
                 // caller gives up the old one.
                 unsafe {
@@ -172,7 +176,7 @@ impl<K: Kind> Context<K> {
         };
         let (live, layout, padded) =
             result.map_or((chunk, old, old_padded), |resized| (resized, new, new_padded));
-        hooks::close_tail(live, layout.size(), padded.size());
+        poison::close_tail(live, layout.size(), padded.size());
         // SAFETY: that chunk is live with that layout, and `strike` took out its entry.
         unsafe { header.ledger.enter(live, layout) };
         result
@@ -190,7 +194,7 @@ impl<K: Kind> Context<K> {
         // SAFETY: the caller's promise, and the test above.
         match unsafe { K::resize(self, chunk, old, new) } {
             Resized::InPlace => {
-                hooks::close_tail(chunk, new.size(), old.size());
+                poison::close_tail(chunk, new.size(), old.size());
                 Some(chunk)
             }
             // SAFETY: the kind says that the chunk has a block of its own.

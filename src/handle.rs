@@ -4,8 +4,10 @@
 //! parent's, and reset takes `&mut`. No `&mut Context` ever exists, or two headers could be
 //! swapped.
 
+use crate::base::error::AllocError;
+use crate::source::contract::{BlockSource, Hints};
 use crate::tree::{create, teardown};
-use crate::{AllocError, AllocSet, AnyKind, BlockSource, Config, Context, Hints, Kind};
+use crate::{AllocSet, AnyKind, Config, Context, Kind};
 use core::{alloc::Layout, fmt, marker::PhantomData, mem::ManuallyDrop, ops::Deref, ptr::NonNull};
 
 /// Owns a tree of contexts and their source. Dropping it deletes them all.

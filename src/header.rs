@@ -5,11 +5,12 @@
 //!                                                        ^ start   ^ cursor      ^ keeper_end
 //! ```
 
-use crate::arith::{self, GRAIN, PAD_MAX, SMALL_MAX};
+use crate::base::arith::{self, GRAIN, PAD_MAX, SMALL_MAX};
+use crate::base::error::AllocError;
+use crate::base::flags::Flags;
+use crate::base::list::{List, Node};
 use crate::kind::Ops;
-use crate::list::{List, Node};
 use crate::tree::{Callback, Limit, Source};
-use crate::{AllocError, Flags, hooks};
 use core::{alloc::Layout, cell::Cell, mem::MaybeUninit, ptr::NonNull};
 
 /// The parts of `Header::state`.
@@ -73,7 +74,7 @@ pub struct Header {
     pub parent: Cell<Option<NonNull<Header>>>,
     pub id: u32,
     pub state: Cell<u32>,
-    pub ledger: hooks::Ledger,
+    pub ledger: crate::raw::ledger::Ledger,
 }
 
 impl Header {

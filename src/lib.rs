@@ -94,22 +94,19 @@ extern crate std;
 
 #[cfg(feature = "allocator-api2-02")]
 mod allocator;
-mod arith;
+mod base;
 mod block;
 mod check;
 mod collections;
 mod config;
 mod context;
-mod error;
-mod flags;
 mod handle;
 mod header;
-mod hooks;
 mod kind;
-mod list;
 pub mod lock;
 mod owned;
 pub mod palloc;
+mod raw;
 mod report;
 pub mod source;
 mod stats;
@@ -131,12 +128,12 @@ mod manual {
     struct Testing;
 }
 
-pub use check::{Corruption, Fault};
+pub use base::error::AllocError;
+pub use base::fault::{Corruption, Fault};
+pub use base::flags::{AllocFlags, Flags};
 pub use collections::{Box, IntoIter, String, Vec};
 pub use config::Config;
 pub use context::Context;
-pub use error::AllocError;
-pub use flags::{AllocFlags, Flags};
 pub use handle::{Child, Handle, Root};
 pub use kind::{AllocSet, AnyKind, Bump, Generation, Kind, Slab};
 pub use owned::{Data, Owned};

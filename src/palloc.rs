@@ -21,8 +21,10 @@
 //! # Ok::<(), memcx::AllocError>(())
 //! ```
 
+use crate::Context;
+use crate::base::error::AllocError;
+use crate::base::flags::AllocFlags;
 use crate::header::recover;
-use crate::{AllocError, AllocFlags, Context};
 use core::{alloc::Layout, ptr::NonNull};
 
 /// The alignment of every chunk from this module.

@@ -2,8 +2,9 @@
 
 #![expect(clippy::mut_from_ref, reason = "each call returns a new chunk")]
 
+use crate::base::error::AllocError;
 use crate::collections::FreeOnDrop;
-use crate::{AllocError, Context, Kind, String};
+use crate::{Context, Kind, String};
 use core::{alloc::Layout, fmt, mem, ptr::NonNull};
 
 impl<K: Kind> Context<K> {

@@ -10,11 +10,11 @@ mod scrub;
 
 pub use scrub::scrub;
 
-use crate::arith::{self, GRAIN};
-use crate::error::{AllocError, Result};
+use crate::base::arith::{self, GRAIN};
+use crate::base::error::{AllocError, Result};
+use crate::base::list::{List, Node};
+use crate::base::poison;
 use crate::header::{Header, bit};
-use crate::hooks;
-use crate::list::{List, Node};
 use crate::tree::{Limit, Source};
 use core::{alloc::Layout, cell::Cell, iter, ptr::NonNull};
 
@@ -163,7 +163,7 @@ impl Header {
         };
         // SAFETY: the block is new, and has room for the record.
         let block = unsafe { self.add_block(granted, GRAIN, 0) };
-        hooks::close(block.payload(), granted.len() - RECORD);
+        poison::close(block.payload(), granted.len() - RECORD);
         Ok(block)
     }
 
@@ -175,7 +175,7 @@ impl Header {
         let origin = Cell::new(granted.addr().get() + align / 2);
         // SAFETY: the caller's promise.
         let record = unsafe { granted.cast::<u8>().add(offset) }.cast::<Record>();
-        hooks::open(record.cast(), RECORD);
+        poison::open(record.cast(), RECORD);
         // SAFETY: the caller's promise. The record stays in place until it is unlinked.
         unsafe {
             record.write(Record { node: self.blocks.node(), size: granted.len(), origin });

@@ -4,10 +4,11 @@
 //! no padding, and the layout given to `free` leads to the record.
 
 use super::{ABANDONED, Block, RECORD, obtain};
-use crate::arith::{self, GRAIN};
-use crate::error::Result;
+use crate::base::arith::{self, GRAIN};
+use crate::base::error::Result;
+use crate::base::poison;
 use crate::header::{Header, bit, recover};
-use crate::{hooks, list::List, tree::Limit};
+use crate::{base::list::List, tree::Limit};
 use core::{alloc::Layout, ptr::NonNull};
 
 impl Block {
@@ -33,7 +34,7 @@ impl Header {
     fn add_own_block(&self, size: usize, align: usize) -> Result<NonNull<u8>> {
         let granted = obtain(self.source.get(), self.limit(), size + RECORD, align, true);
         let granted = granted.map_err(|error| self.refuse(error))?;
-        hooks::close(granted.cast(), granted.len());
+        poison::close(granted.cast(), granted.len());
         // SAFETY: the block is new, and has room for the record at `size`.
         unsafe { self.add_block(granted, align, size) };
         Ok(granted.cast())
@@ -100,7 +101,7 @@ impl Header {
             self.remove_block(block);
             start.add(old)
         };
-        hooks::open(slack, layout.size() - old);
+        poison::open(slack, layout.size() - old);
         let unchanged = NonNull::slice_from_raw_parts(start, layout.size());
         let resized = if stays {
             Some(unchanged)
@@ -111,7 +112,7 @@ impl Header {
         let (granted, size) = resized.map_or((unchanged, old), |granted| (granted, new));
         // SAFETY: either way the block is off the list, and holds `size` bytes and a record.
         unsafe {
-            hooks::close(granted.cast::<u8>().add(size), granted.len() - size);
+            poison::close(granted.cast::<u8>().add(size), granted.len() - size);
             self.add_block(granted, layout.align(), arith::round_up(size, GRAIN));
         }
         resized.map(NonNull::cast)

@@ -1,6 +1,6 @@
 //! Clearing memory that a context has finished with.
 
-use crate::{arith, hooks};
+use crate::base::{arith, poison};
 use core::ptr::NonNull;
 
 /// Ends a context's use of some memory, before the source or a reset reuses it.
@@ -10,7 +10,7 @@ use core::ptr::NonNull;
 #[inline(always)]
 pub unsafe fn scrub(start: NonNull<u8>, len: usize, wipe: bool) {
     // SAFETY: the caller's promise.
-    unsafe { hooks::fill(start, len) };
+    unsafe { poison::fill(start, len) };
     if wipe {
         // SAFETY: the caller's promise.
         unsafe { zero(start, len) };

@@ -1,6 +1,7 @@
 //! One value in a context.
 
-use crate::{AllocError, Context, Kind};
+use crate::base::error::AllocError;
+use crate::{Context, Kind};
 use core::ops::{Deref, DerefMut};
 use core::{alloc::Layout, fmt, marker::PhantomData, mem::ManuallyDrop, ptr::NonNull};
 

@@ -1,7 +1,8 @@
 //! Text that grows in a context.
 
 use super::{Box, Vec};
-use crate::{AllocError, Context};
+use crate::Context;
+use crate::base::error::AllocError;
 use core::ops::{Deref, DerefMut};
 use core::{fmt, ptr::NonNull, str};
 

@@ -2,8 +2,9 @@
 
 use super::{AllocSet, Bump, Cutter, Generation, Kind, Resized, Slab};
 use crate::Context;
-use crate::check::{Audit, Fault};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::fault::Fault;
+use crate::check::Audit;
 use crate::header::{Header, bit};
 use core::{alloc::Layout, convert::Infallible, mem::MaybeUninit, ops::Deref, ptr::NonNull};
 

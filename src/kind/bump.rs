@@ -8,10 +8,11 @@
 //! A chunk costs its size rounded up to `GRAIN`. There is no state beyond the header's cursor.
 
 use super::{Cutter, Kind, Ops, Resized, Tag, rejoin};
-use crate::arith::{GRAIN, SMALL_MAX, round_up};
-use crate::error::Result;
+use crate::Context;
+use crate::base::arith::{GRAIN, SMALL_MAX, round_up};
+use crate::base::error::AllocError;
+use crate::base::error::Result;
 use crate::header::{dangling, padded_size};
-use crate::{AllocError, Context};
 use core::{alloc::Layout, ptr::NonNull};
 
 /// The kind for chunks that are freed together: a request, a frame, a parse.

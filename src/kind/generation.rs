@@ -12,13 +12,14 @@
 //! before the context grows, so that a few survivors waste less of their block.
 
 use super::{Cutter, Kind, Ops, Resized, Tag, rejoin};
-use crate::arith::{GRAIN, SMALL_MAX, WORD, last_byte, padding, round_down, round_up};
+use crate::Context;
+use crate::base::arith::{GRAIN, SMALL_MAX, WORD, last_byte, padding, round_down, round_up};
+use crate::base::error::Result;
+use crate::base::fault::Fault;
+use crate::base::list::{List, Node};
+use crate::base::poison;
 use crate::block::Block;
-use crate::check::Fault;
-use crate::error::Result;
 use crate::header::{bit, dangling, recover};
-use crate::list::{List, Node};
-use crate::{Context, hooks};
 use core::{alloc::Layout, cell::Cell, ptr::NonNull};
 
 /// The kind for chunks that are freed in about the order of their allocation: a queue, a log, a
@@ -194,8 +195,8 @@ impl Cutter for Generation {
         }
         // SAFETY: the chunk had a word at `old`, and now has `new` bytes.
         unsafe {
-            let tally = hooks::load(word(chunk, old));
-            hooks::store(word(chunk, new), tally);
+            let tally = poison::load(word(chunk, old));
+            poison::store(word(chunk, new), tally);
             tally.as_ref().live.update(|live| live - old + new);
         }
         Resized::InPlace
@@ -245,7 +246,7 @@ impl Context<Generation> {
         let tally = self.state.current.get();
         // SAFETY: the caller's promise, and the invariant.
         unsafe {
-            hooks::store(word(chunk, stride), tally);
+            poison::store(word(chunk, stride), tally);
             tally.as_ref().live.update(|live| live + stride);
         }
         chunk
@@ -258,7 +259,7 @@ impl Context<Generation> {
     #[inline(always)]
     unsafe fn withdraw(&self, chunk: NonNull<u8>, stride: usize) {
         // SAFETY: the caller's promise.
-        let tally = unsafe { hooks::load(word(chunk, stride)) };
+        let tally = unsafe { poison::load(word(chunk, stride)) };
         // SAFETY: the invariant.
         let Tally { live, run_end, due, .. } = unsafe { tally.as_ref() };
         let end = chunk.addr().get() + stride;
@@ -424,7 +425,7 @@ impl Context<Generation> {
             // SAFETY: the block is on no list, and the cursor is about to leave its tail.
             unsafe { self.list(&self.state.runs, old) };
         }
-        hooks::open(new.cast(), TALLY);
+        poison::open(new.cast(), TALLY);
         // SAFETY: the block is new. It has room for a tally, and the rest is a long enough run.
         unsafe {
             let (run_start, run_end) =

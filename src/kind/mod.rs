@@ -14,7 +14,7 @@ pub use generation::Generation;
 pub use slab::Slab;
 
 use crate::Context;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::header::Header;
 use core::{alloc::Layout, ptr::NonNull};
 

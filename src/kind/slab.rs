@@ -16,13 +16,15 @@
 //! of its own.
 
 use super::{Cutter, Kind, Ops, Resized, Tag, rejoin};
-use crate::arith::{self, BLOCK_MAX, GRAIN, PAD_MAX, WORD, round_down, round_up};
+use crate::Context;
+use crate::base::arith::{self, BLOCK_MAX, GRAIN, PAD_MAX, WORD, round_down, round_up};
+use crate::base::error::AllocError;
+use crate::base::error::Result;
+use crate::base::fault::Fault;
+use crate::base::list::{FreeList, List, Node};
+use crate::base::poison;
 use crate::block::Block;
-use crate::check::Fault;
-use crate::error::Result;
 use crate::header::{bit, dangling, recover};
-use crate::list::{FreeList, List, Node};
-use crate::{AllocError, Context, hooks};
 use core::{alloc::Layout, cell::Cell, ptr::NonNull};
 
 /// The kind for many chunks of one layout, freed in any order: nodes, descriptors, packets.
@@ -140,7 +142,7 @@ impl Cutter for Slab {
 
     #[inline]
     fn shape(chunk: Layout) -> Result<(Tag, Shape)> {
-        let chunk = hooks::pad(chunk).map_err(|_| AllocError::BadSlabChunk)?;
+        let chunk = poison::pad(chunk).map_err(|_| AllocError::BadSlabChunk)?;
         let align = chunk.align().max(WORD);
         let stride = round_up(chunk.size().max(WORD) + WORD, align);
         // Twice `SLOTS` also covers the block's record.
@@ -219,7 +221,7 @@ impl Cutter for Slab {
         }
         let chunk = recover(chunk);
         // SAFETY: the chunk is in a slot, so the word before it points to its block's `Slots`.
-        let block = unsafe { hooks::load(chunk.cast::<NonNull<Slots>>().sub(1)) };
+        let block = unsafe { poison::load(chunk.cast::<NonNull<Slots>>().sub(1)) };
         // SAFETY: the invariant.
         let slots = unsafe { block.as_ref() };
         // SAFETY: the caller gives the chunk up, and a slot holds an aligned word.
@@ -303,7 +305,7 @@ impl Context<Slab> {
                 // SAFETY: the `stride` bytes at `word` are in the block, and have never been used.
                 unsafe {
                     let word = NonNull::new_unchecked(word);
-                    hooks::store(word.cast(), block);
+                    poison::store(word.cast(), block);
                     word.add(WORD)
                 }
             })
@@ -441,7 +443,7 @@ impl Context<Slab> {
         let shape = self.state.shape;
         let block = self.header.grow(SLOTS + (shape.align - WORD) + shape.stride, true)?;
         let slots = block.payload().cast::<Slots>();
-        hooks::open(slots.cast(), SLOTS);
+        poison::open(slots.cast(), SLOTS);
         // SAFETY: the block is new, and has room for `Slots`.
         unsafe { slots.write(shape.slots(block.payload().add(SLOTS), block.end())) };
         Ok(slots)

@@ -5,8 +5,6 @@
 
 mod text;
 
-pub(crate) use text::Label;
-
 use crate::header::Header;
 use crate::{Context, Kind, Stats};
 

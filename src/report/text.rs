@@ -8,7 +8,7 @@ const INDENT_MAX: usize = 16;
 
 /// A context's name, and its id if it has one.
 #[derive(Clone, Copy)]
-pub struct Label(pub &'static str, pub Option<u32>);
+struct Label(&'static str, Option<u32>);
 
 /// A number, and a noun that agrees with it.
 struct Count(usize, &'static str);

@@ -1,9 +1,10 @@
 //! Sources that cut blocks of any size from one region, with linked_list_allocator.
 
+use super::contract::{BlockSource, Hints};
 use super::{Region, Usage};
-use crate::arith::{self, WORD};
+use crate::base::arith::{self, WORD};
+use crate::base::error::AllocError;
 use crate::lock::{DefaultLock, Lock, Locked};
-use crate::{AllocError, BlockSource, Hints};
 use core::alloc::{GlobalAlloc, Layout};
 use core::{cell::UnsafeCell, marker::PhantomData, mem::MaybeUninit, ptr, ptr::NonNull};
 use linked_list_allocator::Heap;

@@ -1,8 +1,9 @@
 //! A source of one block.
 
 use super::Region;
-use crate::arith::{self, GRAIN};
-use crate::{AllocError, BlockSource, Hints};
+use super::contract::{BlockSource, Hints};
+use crate::base::arith::{self, GRAIN};
+use crate::base::error::AllocError;
 use core::{alloc::Layout, cell::Cell, marker::PhantomData, mem::MaybeUninit, ptr::NonNull};
 
 /// One lent slice, granted whole: a context on the stack, with no lock and no allocator behind it.

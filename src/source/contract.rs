@@ -1,6 +1,6 @@
 //! What a source promises.
 
-use crate::AllocError;
+use crate::base::error::AllocError;
 use core::{alloc::Layout, ptr::NonNull};
 
 /// A supplier of blocks. Implement it to put contexts on your own page or heap allocator, and

@@ -1,7 +1,8 @@
 //! Two sources as one.
 
+use super::contract::{BlockSource, Hints};
 use super::{Region, contract::granted_layout};
-use crate::{AllocError, BlockSource, Hints};
+use crate::base::error::AllocError;
 use core::{alloc::Layout, ptr::NonNull};
 
 /// Grants from one source while it can, and then from another: fast RAM first, or a buffer on the

@@ -1,6 +1,7 @@
 //! Any `GlobalAlloc` as a source.
 
-use crate::{AllocError, BlockSource};
+use super::contract::BlockSource;
+use crate::base::error::AllocError;
 use core::alloc::{GlobalAlloc, Layout};
 use core::{fmt, ptr::NonNull};
 

@@ -1,7 +1,8 @@
 //! libc's heap as a source.
 
-use crate::arith::GRAIN;
-use crate::{AllocError, BlockSource, Hints};
+use super::contract::{BlockSource, Hints};
+use crate::base::arith::GRAIN;
+use crate::base::error::AllocError;
 use core::{alloc::Layout, ffi::c_void, ptr::NonNull};
 
 /// libc's `malloc`, on Unix and Windows, with the feature `libc`. Keepers are 8 KiB by default.

@@ -9,10 +9,11 @@
 //! and last page of each run and each block. That is all that a release reads to merge with its
 //! neighbours, so a release takes constant time whatever its size.
 
+use super::contract::{BlockSource, Hints};
 use super::{Region, Usage};
-use crate::arith;
+use crate::base::arith;
+use crate::base::error::AllocError;
 use crate::lock::{DefaultLock, Lock, Locked};
-use crate::{AllocError, BlockSource, Hints};
 use core::{alloc::Layout, marker::PhantomData, mem::MaybeUninit, ptr::NonNull};
 
 /// Stands for no run.

@@ -1,7 +1,8 @@
 //! A budget on a source.
 
-use super::contract::granted_layout;
-use crate::{AllocError, BlockSource, Hints, arith};
+use super::contract::{BlockSource, Hints, granted_layout};
+use crate::base::arith;
+use crate::base::error::AllocError;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use core::{alloc::Layout, ptr::NonNull};
 

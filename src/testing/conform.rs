@@ -1,6 +1,6 @@
 //! Testing a source against the contract of `BlockSource`.
 
-use crate::BlockSource;
+use crate::source::contract::BlockSource;
 use alloc::{boxed::Box, vec::Vec};
 use core::{alloc::Layout, fmt, ptr::NonNull};
 

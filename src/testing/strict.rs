@@ -1,7 +1,8 @@
 //! A source that hides no bug.
 
+use crate::base::error::AllocError;
 use crate::lock::{DefaultLock, Locked};
-use crate::{AllocError, BlockSource, Hints};
+use crate::source::contract::{BlockSource, Hints};
 use alloc::{collections::BTreeMap, sync::Arc, vec::Vec};
 use core::{alloc::Layout, fmt, ptr::NonNull};
 
@@ -154,7 +155,7 @@ impl Granted {
 
 impl Drop for Granted {
     fn drop(&mut self) {
-        crate::hooks::open(self.block(), self.about.layout.size());
+        crate::base::poison::open(self.block(), self.about.layout.size());
         // SAFETY: the invariant. `black_box` keeps the fill from being dropped as a dead store.
         unsafe {
             self.block().write_bytes(RELEASED, self.about.layout.size());

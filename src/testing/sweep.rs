@@ -1,7 +1,8 @@
 //! Failing each allocation in turn.
 
 use super::{Failure, Misuse, Strict};
-use crate::{Context, Hints, Root};
+use crate::source::contract::Hints;
+use crate::{Context, Root};
 use core::fmt;
 
 /// What a sweep found.

@@ -1,6 +1,6 @@
 //! Work to do at a context's next reset or delete.
 
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::header::{Header, bit};
 use crate::{Context, Kind};
 use core::{alloc::Layout, ptr::NonNull};

@@ -2,13 +2,15 @@
 
 use super::stored::Stored;
 use super::{Limit, Source};
-use crate::arith::{self, GRAIN};
+use crate::base::arith::{self, GRAIN};
+use crate::base::error::Result;
+use crate::base::list::{List, Node};
+use crate::base::poison;
 use crate::config::Spec;
-use crate::error::Result;
 use crate::header::{Header, bit};
 use crate::kind::Tag;
-use crate::list::{List, Node};
-use crate::{AllocSet, BlockSource, Config, Context, Kind, block, hooks};
+use crate::source::contract::BlockSource;
+use crate::{AllocSet, Config, Context, Kind, block};
 use core::{cell::Cell, mem::MaybeUninit, ptr::NonNull};
 
 /// Creates a context on its parent's source.
@@ -210,9 +212,9 @@ unsafe fn place(
         blocks: List::new(),
         grown: Cell::new(0),
         peak: Cell::new(0),
-        ledger: hooks::Ledger::new(),
+        ledger: crate::raw::ledger::Ledger::new(),
     };
-    hooks::close(start, keeper.len() - used);
+    poison::close(start, keeper.len() - used);
     // SAFETY: the caller's promise.
     unsafe { keeper.cast().write(header) };
     if let Some(parent) = parent {

@@ -3,7 +3,7 @@
 //! Limits as wrappers around the source would recurse, and `child_in` would escape them.
 
 use super::stored::{Reply, Source};
-use crate::AllocError;
+use crate::base::error::AllocError;
 use crate::source::contract::granted_layout;
 use core::{alloc::Layout, cell::Cell, iter, ptr::NonNull};
 

@@ -1,7 +1,7 @@
 //! Moving a subtree, and what a subtree inherits.
 
 use super::Limit;
-use crate::Flags;
+use crate::base::flags::Flags;
 use crate::header::{Header, bit};
 use core::ptr::NonNull;
 

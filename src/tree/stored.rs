@@ -3,9 +3,11 @@
 //! The source is touched only for blocks, so an indirect call costs little. It keeps the type out
 //! of users' signatures, and one copy of the slow paths in flash.
 
-use crate::arith::BLOCK_MAX;
-use crate::error::Result;
-use crate::{AllocError, BlockSource, block};
+use crate::base::arith::BLOCK_MAX;
+use crate::base::error::AllocError;
+use crate::base::error::Result;
+use crate::block;
+use crate::source::contract::BlockSource;
 use core::{alloc::Layout, ptr::NonNull};
 
 /// By default a context's blocks grow to the source's hint, doubled this many times. On a source

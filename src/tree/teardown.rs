@@ -8,10 +8,11 @@
 //! but a `GlobalAlloc` behind one has made no such promise.
 
 use super::Limit;
-use crate::arith::GRAIN;
+use crate::base::arith::GRAIN;
+use crate::base::poison;
 use crate::block::Block;
 use crate::header::{Header, bit};
-use crate::{Context, Kind, block, hooks};
+use crate::{Context, Kind, block};
 use core::{alloc::Layout, ptr::NonNull};
 
 /// # Safety
@@ -19,7 +20,7 @@ use core::{alloc::Layout, ptr::NonNull};
 #[inline(always)]
 pub unsafe fn reset<K: Kind>(context: &Context<K>) {
     let header = &context.header;
-    let busy = hooks::ACTIVE || header.has(bit::DEPENDANTS | bit::GROWN | bit::WIPE);
+    let busy = poison::ACTIVE || header.has(bit::DEPENDANTS | bit::GROWN | bit::WIPE);
     // SAFETY: the caller's promise. The blocks go back only once the context has forgotten them.
     unsafe {
         let blocks = if busy { empty(header) } else { None };
@@ -48,7 +49,7 @@ unsafe fn hand_back(header: &Header, first: Option<Block>) {
 pub unsafe fn delete_child(context: NonNull<Header>) {
     // SAFETY: the context is live until it is released, which is after the last use of this.
     let header = unsafe { context.as_ref() };
-    if hooks::ACTIVE || header.has(SPECIAL | bit::DEPENDANTS | bit::GROWN) {
+    if poison::ACTIVE || header.has(SPECIAL | bit::DEPENDANTS | bit::GROWN) {
         // SAFETY: the caller's promise.
         return unsafe { delete_busy_child(context) };
     }
@@ -68,7 +69,7 @@ const SPECIAL: u32 = bit::WIPE | bit::WATCHED | bit::OWNS_SOURCE;
 unsafe fn delete_busy_child(context: NonNull<Header>) {
     // SAFETY: the context is live until it is released, which is after the last use of this.
     let header = unsafe { context.as_ref() };
-    if hooks::ACTIVE || header.has(SPECIAL) || has_dependants(header) {
+    if poison::ACTIVE || header.has(SPECIAL) || has_dependants(header) {
         // SAFETY: the caller's promise.
         return unsafe { delete(context) };
     }
@@ -111,7 +112,7 @@ unsafe fn empty(header: &Header) -> Option<Block> {
     let len = header.keeper_end - header.start.addr().get();
     // SAFETY: the caller's promise.
     unsafe { block::scrub(header.start, len, header.has(bit::WIPE)) };
-    hooks::close(header.start, len);
+    poison::close(header.start, len);
     header.unset(bit::DEPENDANTS | bit::GROWN);
     Limit::discharge(header.limit(), header.grown.get());
     header.forget_blocks()

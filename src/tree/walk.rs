@@ -1,7 +1,7 @@
 //! Visiting a subtree in linear time and constant stack.
 
+use crate::base::list::Node;
 use crate::header::{Header, recover};
-use crate::list::Node;
 use core::{iter, ptr::NonNull};
 
 impl Header {

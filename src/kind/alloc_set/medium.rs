@@ -3,10 +3,11 @@
 //! They are cut from a block when a context first needs them. In the header they would take much
 //! of a small keeper from every context.
 
-use crate::arith::{GRAIN, MEDIUM_CLASSES, MediumClass, SMALL_MAX, last_byte, round_up};
-use crate::check::{Audit, Fault};
-use crate::hooks;
-use crate::list::FreeList;
+use crate::base::arith::{GRAIN, MEDIUM_CLASSES, MediumClass, SMALL_MAX, last_byte, round_up};
+use crate::base::fault::Fault;
+use crate::base::list::FreeList;
+use crate::base::poison;
+use crate::check::Audit;
 use core::cell::{Cell, UnsafeCell};
 use core::{mem::MaybeUninit, ptr::NonNull};
 
@@ -23,7 +24,7 @@ impl Medium {
     /// `memory` is `SIZE` unused bytes, aligned to `GRAIN`.
     #[inline(always)]
     pub unsafe fn new(memory: NonNull<u8>) -> NonNull<Self> {
-        hooks::open(memory, Self::SIZE);
+        poison::open(memory, Self::SIZE);
         let this = memory.cast::<Self>();
         // SAFETY: the caller's promise. The lists need no value.
         unsafe { (&raw mut (*this.as_ptr()).occupied).write(Cell::new(0)) };

@@ -18,14 +18,16 @@ mod medium;
 mod span;
 
 use super::{Cutter, Kind, Ops, Resized, Tag, rejoin};
-use crate::arith::{
+use crate::Context;
+use crate::base::arith::{
     self, GRAIN, MEDIUM_MAX, MediumClass, SMALL_CLASSES, SMALL_MAX, last_byte, round_up, size_from,
 };
-use crate::check::{Audit, Fault};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::fault::Fault;
+use crate::base::list::FreeList;
+use crate::base::poison;
+use crate::check::Audit;
 use crate::header::{dangling, padded_size, recover};
-use crate::list::FreeList;
-use crate::{Context, hooks};
 use core::cell::{Cell, UnsafeCell};
 use core::{alloc::Layout, hint, mem::MaybeUninit, mem::offset_of, ptr::NonNull};
 use medium::Medium;
@@ -246,7 +248,7 @@ impl Cutter for AllocSet {
 unsafe fn outer_chunk(chunk: NonNull<u8>) -> NonNull<u8> {
     let chunk = recover(chunk);
     // SAFETY: the word before the chunk holds its offset in the outer one.
-    unsafe { chunk.sub(hooks::load(chunk.cast::<usize>().sub(1))) }
+    unsafe { chunk.sub(poison::load(chunk.cast::<usize>().sub(1))) }
 }
 
 impl Context<AllocSet> {
@@ -303,7 +305,7 @@ impl Context<AllocSet> {
         let offset = layout.align() - (outer.addr().get() & (layout.align() - 1));
         // SAFETY: `offset` is from `GRAIN` to the alignment, which the outer chunk has to spare.
         unsafe {
-            hooks::store(outer.add(offset).cast::<usize>().sub(1), offset);
+            poison::store(outer.add(offset).cast::<usize>().sub(1), offset);
             Ok(outer.add(offset))
         }
     }

@@ -1,8 +1,9 @@
 //! Free ranges that belong to no class: blocks' tails, and large chunks freed in the keeper.
 
-use crate::arith::SMALL_MAX;
-use crate::check::{Audit, Fault};
-use crate::hooks;
+use crate::base::arith::SMALL_MAX;
+use crate::base::fault::Fault;
+use crate::base::poison;
+use crate::check::Audit;
 use core::{cell::Cell, ptr::NonNull};
 
 /// How many spans a request looks at. A bound keeps the worst case fixed.
@@ -36,7 +37,7 @@ impl Spans {
     pub unsafe fn push(&self, start: NonNull<u8>, len: usize) {
         // SAFETY: the caller's promise.
         unsafe {
-            hooks::store(start.cast(), Span { next: self.0.replace(Some(start.cast())), len })
+            poison::store(start.cast(), Span { next: self.0.replace(Some(start.cast())), len })
         };
     }
 
@@ -50,11 +51,11 @@ impl Spans {
         let (mut before, mut at) = (None::<(NonNull<Span>, usize)>, self.0.get()?);
         for _ in 0..PROBES {
             // SAFETY: the invariant.
-            let Span { next, len } = unsafe { hooks::load(at) };
+            let Span { next, len } = unsafe { poison::load(at) };
             if len >= size && suits(at.cast()) {
                 match before {
                     // SAFETY: the invariant.
-                    Some((before, len)) => unsafe { hooks::store(before, Span { next, len }) },
+                    Some((before, len)) => unsafe { poison::store(before, Span { next, len }) },
                     None => self.0.set(next),
                 }
                 return Some((at.cast(), len));
@@ -71,7 +72,7 @@ impl Spans {
                 return Err(Fault::FreeList);
             }
             // SAFETY: the invariant.
-            let span = unsafe { hooks::load(at) };
+            let span = unsafe { poison::load(at) };
             if span.len <= SMALL_MAX || !audit.accept(at.addr().get(), span.len) {
                 return Err(Fault::FreeList);
             }

@@ -1,6 +1,6 @@
 //! The kept blocks of one doubling of size: a stack for each layout, the one used last in front.
 
-use crate::hooks;
+use crate::base::poison;
 use core::{alloc::Layout, cell::Cell, mem::offset_of, ptr::NonNull};
 
 type Link = Option<NonNull<Kept>>;
@@ -31,7 +31,7 @@ impl Bin {
     #[inline(always)]
     fn front(&self) -> Option<(NonNull<Kept>, Kept)> {
         // SAFETY: the invariant.
-        self.0.get().map(|top| (top, unsafe { hooks::load(top) }))
+        self.0.get().map(|top| (top, unsafe { poison::load(top) }))
     }
 
     /// Whether the layout's stack is the first, or else there is at most one other.
@@ -47,7 +47,7 @@ impl Bin {
         let (mut before, mut next, mut place) = (None::<NonNull<Kept>>, self.0.get(), 0);
         while let Some(top) = next {
             // SAFETY: the invariant.
-            let kept = unsafe { hooks::load(top) };
+            let kept = unsafe { poison::load(top) };
             if suits(kept.layout, place) {
                 if let Some(before) = before {
                     // SAFETY: the invariant.
@@ -72,7 +72,7 @@ impl Bin {
             unsafe { set_next_stack(below, kept.next_stack) };
         }
         self.0.set(kept.below.or(kept.next_stack));
-        hooks::open(top.cast(), layout.size());
+        poison::open(top.cast(), layout.size());
         Some(top.cast())
     }
 
@@ -86,9 +86,9 @@ impl Bin {
             Some((top, kept)) if kept.layout == layout => (Some(top), kept.next_stack),
             _ => (None, self.0.get()),
         };
-        hooks::close(block, layout.size());
+        poison::close(block, layout.size());
         // SAFETY: the caller's promise.
-        unsafe { hooks::store(block.cast(), Kept { below, next_stack, layout }) };
+        unsafe { poison::store(block.cast(), Kept { below, next_stack, layout }) };
         self.0.set(Some(block.cast()));
     }
 }
@@ -98,5 +98,5 @@ impl Bin {
 #[inline(always)]
 unsafe fn set_next_stack(block: NonNull<Kept>, next: Link) {
     // SAFETY: the caller's promise.
-    unsafe { hooks::store(block.byte_add(offset_of!(Kept, next_stack)).cast(), next) }
+    unsafe { poison::store(block.byte_add(offset_of!(Kept, next_stack)).cast(), next) }
 }

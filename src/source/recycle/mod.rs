@@ -5,7 +5,8 @@
 
 mod bin;
 
-use crate::{AllocError, BlockSource, Hints};
+use crate::base::error::AllocError;
+use crate::source::contract::{BlockSource, Hints};
 use bin::Bin;
 use core::{alloc::Layout, cell::Cell, ptr::NonNull};
 

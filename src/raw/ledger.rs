@@ -4,13 +4,13 @@
 //! any pointer in logarithmic time without reading through it. Each entry is sealed with a
 //! checksum, so that one hit by an overrun is reported and not followed.
 
-use super::{close, guard_end, load, open, pad, sanitizer::reveal, store};
-use crate::arith::{GRAIN, is_within, round_up};
+use crate::base::arith::{GRAIN, is_within, round_up};
+use crate::base::fault::{Corruption, Fault};
+use crate::base::poison::{LEDGER_ENTRY, close, guard_end, load, open, pad, reveal, store};
 use crate::header::{Header, dangling, recover};
-use crate::{Corruption, Fault};
 use core::{alloc::Layout, cell::Cell, ptr::NonNull};
 
-pub const ENTRY: usize = round_up(size_of::<Entry>(), GRAIN);
+const _: () = assert!(round_up(size_of::<Entry>(), GRAIN) == LEDGER_ENTRY);
 
 const GUARD: u8 = 0xFD;
 

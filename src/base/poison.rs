@@ -10,26 +10,24 @@
 //! Only live payloads and the allocator's own records are *open*. The rest of a block is *closed*,
 //! and AddressSanitizer or valgrind reports any access to it.
 
-#[cfg_attr(not(feature = "checks"), path = "no_ledger.rs")]
-mod ledger;
-mod sanitizer;
+pub use super::sanitizer::{close, open, reveal};
 
-pub use ledger::Ledger;
-pub use sanitizer::{close, open};
-
-use crate::arith::{GRAIN, round_up};
-use crate::error::{AllocError, Result};
+use super::arith::{GRAIN, WORD, round_up};
+use super::error::{AllocError, Result};
 use core::{alloc::Layout, ptr::NonNull};
 
 /// Whether any tool is on.
 pub const ACTIVE: bool = cfg!(any(feature = "checks", feature = "valgrind", memcx_asan));
+
+/// The room after the guard for the chunk's entry in the ledger.
+pub const LEDGER_ENTRY: usize = if cfg!(feature = "checks") { 4 * WORD } else { 0 };
 
 /// What the `checks` feature fills freed and reset memory with.
 const FREED: u8 = 0xDD;
 
 /// Where the guard after a payload of `size` bytes ends.
 #[inline(always)]
-const fn guard_end(size: usize) -> usize {
+pub const fn guard_end(size: usize) -> usize {
     round_up(size, GRAIN) + GRAIN
 }
 
@@ -39,7 +37,7 @@ pub fn pad(layout: Layout) -> Result<Layout> {
     if !ACTIVE || layout.size() == 0 {
         return Ok(layout);
     }
-    let size = guard_end(layout.size()) + ledger::ENTRY;
+    let size = guard_end(layout.size()) + LEDGER_ENTRY;
     Layout::from_size_align(size, layout.align()).map_err(|_| AllocError::TooLarge)
 }
 
@@ -78,7 +76,7 @@ pub fn open_tail(chunk: NonNull<u8>, from: usize, to: usize) {
 /// As for `NonNull::read`.
 #[inline(always)]
 pub unsafe fn load<T: Copy>(at: NonNull<T>) -> T {
-    sanitizer::reveal(at.cast(), size_of::<T>());
+    reveal(at.cast(), size_of::<T>());
     // SAFETY: the caller's promise.
     let value = unsafe { at.read() };
     close(at.cast(), size_of::<T>());

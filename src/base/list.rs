@@ -1,6 +1,6 @@
 //! The two intrusive lists: one with constant-time removal, and a stack of free chunks.
 
-use crate::hooks;
+use super::poison;
 use core::{cell::Cell, ptr::NonNull};
 
 /// A list of `Node`s, newest first.
@@ -169,14 +169,14 @@ impl FreeList {
     #[inline(always)]
     pub unsafe fn push(&self, chunk: NonNull<u8>) {
         // SAFETY: the caller's promise.
-        unsafe { hooks::store(chunk.cast::<Link>(), self.0.replace(Some(chunk))) };
+        unsafe { poison::store(chunk.cast::<Link>(), self.0.replace(Some(chunk))) };
     }
 
     #[inline(always)]
     pub fn pop(&self) -> Option<NonNull<u8>> {
         let chunk = self.0.get()?;
         // SAFETY: the invariant; `push` wrote the link.
-        self.0.set(unsafe { hooks::load(chunk.cast::<Link>()) });
+        self.0.set(unsafe { poison::load(chunk.cast::<Link>()) });
         Some(chunk)
     }
 
@@ -189,7 +189,7 @@ impl FreeList {
                 return None;
             }
             // SAFETY: as in `pop`.
-            next = unsafe { hooks::load(chunk.cast::<Link>()) };
+            next = unsafe { poison::load(chunk.cast::<Link>()) };
             count += 1;
         }
         Some(count)

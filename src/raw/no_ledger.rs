@@ -1,10 +1,8 @@
 //! What stands in for the ledger without the `checks` feature.
 
-use crate::Corruption;
+use crate::base::fault::Corruption;
 use crate::header::Header;
 use core::{alloc::Layout, ptr::NonNull};
-
-pub const ENTRY: usize = 0;
 
 pub struct Ledger;
 
@@ -21,7 +19,7 @@ impl Ledger {
 
     #[inline(always)]
     pub fn strike(&self, _: &Header, _: NonNull<u8>, layout: Layout) -> Option<Layout> {
-        super::pad(layout).ok()
+        crate::base::poison::pad(layout).ok()
     }
 
     #[inline(always)]
