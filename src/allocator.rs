@@ -3,7 +3,9 @@
 //! It is for references only. A handle that a collection owned could be reset under it.
 
 use crate::base::flags::AllocFlags;
-use crate::{Child, Context, Kind, Root};
+use crate::context::Context;
+use crate::handle::{Child, Root};
+use crate::kind::Kind;
 use allocator_api2::alloc::{AllocError, Allocator};
 use core::{alloc::Layout, ptr::NonNull};
 

@@ -1,10 +1,14 @@
 //! What a context is created from.
 
 use crate::base::flags::Flags;
-use crate::header::bit;
-use crate::tree::create::LimitSpec;
-use crate::{AllocSet, Bump, Generation, Kind, Slab};
-use core::{alloc::Layout, fmt, marker::PhantomData};
+use crate::kind::{
+    Kind, Listed, alloc_set::AllocSet, bump::Bump, generation::Generation, slab::Slab,
+};
+use crate::raw::growth::{Growth, at_least_one};
+use crate::raw::site::NewLimit;
+use crate::raw::status::{Marks, Seed};
+use crate::raw::supply::Supply;
+use core::{alloc::Layout, fmt, marker::PhantomData, num::NonZero};
 
 /// The kind, name and sizes of a context to create. Only the kind and the name are required.
 ///
@@ -15,30 +19,42 @@ use core::{alloc::Layout, fmt, marker::PhantomData};
 /// ```
 #[must_use]
 pub struct Config<K> {
-    pub(crate) spec: Spec,
-    pub(crate) limit: Option<LimitSpec>,
+    /// Invariant: its seed has the tag of `K`, and no mark but the flags and `HAS_ID`.
+    spec: Spec,
+    limit: Option<NewLimit>,
     /// Read by `Slab` alone.
-    pub(crate) chunk: Layout,
+    chunk: Layout,
     kind: PhantomData<K>,
 }
 
-/// The part of a `Config` that every creation reads. A size of zero asks for the default.
+/// The part of a `Config` that goes into the header. `None` asks for the default.
 ///
-/// The name splits the zeros, so that a small program needs no `memset` for them.
+/// The name lies between the fields that are often zero, so that a small program needs no `memset`
+/// for them.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(crate) struct Spec {
-    pub keeper: usize,
-    /// The first and the largest, in that order of size.
-    pub blocks: (usize, usize),
+    pub keeper: Option<NonZero<usize>>,
+    pub growth: Option<Growth>,
     pub name: &'static str,
-    pub id: u32,
-    /// The flags and `HAS_ID`, as the header keeps them.
-    pub state: u32,
+    pub seed: Seed,
 }
 
-const fn at_least(least: usize, value: usize) -> usize {
-    if value < least { least } else { value }
+impl Spec {
+    /// The bounds on later blocks. A large keeper raises the default, since it shows that memory is
+    /// not scarce.
+    #[inline(always)]
+    pub fn growth_on(&self, supply: Supply<'_>) -> Growth {
+        let keeper = self.keeper.map_or(0, NonZero::get);
+        self.growth.unwrap_or_else(|| supply.growth().reaching(keeper))
+    }
+
+    /// Whether each chunk gets a block of its own. A context that cannot grow is exempt, since it
+    /// would have no memory at all.
+    #[inline(always)]
+    pub fn block_per_chunk_on(&self, supply: Supply<'_>) -> bool {
+        supply.growth().block_per_chunk() && !self.seed.status().any(Marks::NO_GROW)
+    }
 }
 
 impl Config<AllocSet> {
@@ -74,9 +90,27 @@ impl Config<Slab> {
 }
 
 impl<K> Config<K> {
-    const fn new(name: &'static str, chunk: Layout) -> Self {
-        let spec = Spec { name, keeper: 0, blocks: (0, 0), id: 0, state: 0 };
+    const fn new(name: &'static str, chunk: Layout) -> Self
+    where
+        K: Listed,
+    {
+        let spec = Spec { name, keeper: None, growth: None, seed: Seed::new(K::TAG) };
         Self { spec, limit: None, chunk, kind: PhantomData }
+    }
+
+    #[inline(always)]
+    pub(crate) fn spec(&self) -> Spec {
+        self.spec
+    }
+
+    #[inline(always)]
+    pub(crate) fn new_limit(&self) -> Option<NewLimit> {
+        self.limit
+    }
+
+    #[inline(always)]
+    pub(crate) fn chunk(&self) -> Layout {
+        self.chunk
     }
 
     /// The size of the first block, header included. A size too small for the header is rounded
@@ -85,7 +119,7 @@ impl<K> Config<K> {
     /// The default is the source's [hint](crate::Hints), or the largest power of two that the
     /// limits have room for, if that is less.
     pub const fn keeper(mut self, bytes: usize) -> Self {
-        self.spec.keeper = at_least(1, bytes);
+        self.spec.keeper = Some(at_least_one(bytes));
         self
     }
 
@@ -95,8 +129,7 @@ impl<K> Config<K> {
     /// A block is smaller than `first` when there is no room for more, and a chunk too large for
     /// these blocks gets one of its own. By default `first` is the source's hint.
     pub const fn blocks(mut self, first: usize, max: usize) -> Self {
-        let first = at_least(1, first);
-        self.spec.blocks = (first, at_least(first, max));
+        self.spec.growth = Some(Growth::new(first, max));
         self
     }
 
@@ -104,20 +137,19 @@ impl<K> Config<K> {
     /// included. A request that would pass it gets
     /// [`LimitExceeded`](crate::AllocError::LimitExceeded).
     pub const fn limit(mut self, bytes: usize) -> Self {
-        self.limit = Some(LimitSpec::new(bytes));
+        self.limit = Some(NewLimit::new(bytes));
         self
     }
 
     /// A number that tells contexts of one name apart in reports.
     pub const fn id(mut self, number: u32) -> Self {
-        self.spec.id = number;
-        self.spec.state |= bit::HAS_ID;
+        self.spec.seed = self.spec.seed.with_id(number);
         self
     }
 
     /// The flags that the context starts with.
     pub const fn flags(mut self, flags: Flags) -> Self {
-        self.spec.state = self.spec.state & bit::HAS_ID | flags.intersection(Flags::all()).bits();
+        self.spec.seed = self.spec.seed.with_flags(flags);
         self
     }
 }
@@ -145,14 +177,14 @@ struct Settings {
 
 impl<K> Config<K> {
     fn settings(&self) -> Settings {
-        let Spec { name, keeper, blocks, id, state } = self.spec;
+        let Spec { name, keeper, growth, seed } = self.spec;
         Settings {
             name,
-            id: (state & bit::HAS_ID != 0).then_some(id),
-            keeper: (keeper != 0).then_some(keeper),
-            blocks: (blocks.0 != 0).then_some(blocks),
-            limit: self.limit.map(|limit| limit.max),
-            flags: Flags::from_bits_truncate(state),
+            id: seed.status().id(),
+            keeper: keeper.map(NonZero::get),
+            blocks: growth.map(|growth| (growth.first(), growth.max())),
+            limit: self.limit.map(NewLimit::max),
+            flags: seed.status().flags(),
         }
     }
 }

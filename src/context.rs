@@ -1,15 +1,16 @@
 //! A context as its users see it, and raw allocation in it.
 
-use crate::base::arith::GRAIN;
-use crate::base::error::AllocError;
-use crate::base::error::Result;
+use crate::base::arith::{GRAIN, dangling};
+use crate::base::error::{AllocError, Result};
 use crate::base::flags::{AllocFlags, Flags};
 use crate::base::poison;
-use crate::header::{Header, dangling, recover};
-use crate::kind::Resized;
+use crate::kind::{self, Body, Kind, any::AnyKind};
+use crate::raw::blocks::Terms;
+use crate::raw::header::Header;
+use crate::raw::ops::Resized;
 use crate::source::contract::{BlockSource, Hints};
-use crate::{AnyKind, Kind};
-use core::{alloc::Layout, fmt, ptr::NonNull};
+use crate::tree::reparent;
+use core::{alloc::Layout, fmt, ops::Deref, ptr::NonNull};
 
 /// A named owner of memory, and a node in a tree. Like `str`, it is only ever seen behind a
 /// reference: a [`Root`](crate::Root) or a [`Child`](crate::Child) owns it and dereferences to it.
@@ -19,29 +20,58 @@ use core::{alloc::Layout, fmt, ptr::NonNull};
 ///
 /// A context is not `Sync`. To give another CPU or an interrupt memory, give it a `Root` of its
 /// own on a shared source.
-#[repr(C)]
-pub struct Context<K: Kind = AnyKind> {
-    pub(crate) header: Header,
-    pub(crate) state: K::State,
+#[repr(transparent)]
+pub struct Context<K: Kind = AnyKind>(Body<K>);
+
+macro_rules! deref_to_any {
+    ($($module:ident::$kind:ident,)*) => {$(
+        impl Deref for Context<kind::$module::$kind> {
+            type Target = Context;
+
+            #[inline(always)]
+            fn deref(&self) -> &Context {
+                self.as_any()
+            }
+        }
+    )*};
 }
 
+kind::for_each_kind!(deref_to_any);
+
 impl<K: Kind> Context<K> {
+    #[inline(always)]
+    pub(crate) fn body(&self) -> &Body<K> {
+        &self.0
+    }
+
+    #[inline(always)]
+    pub(crate) fn header(&self) -> &Header {
+        self.0.header()
+    }
+
+    /// This context without its kind. Only generic code needs this: a known kind coerces.
+    #[inline(always)]
+    pub fn as_any(&self) -> &Context {
+        // SAFETY: a `Context` is a transparent wrapper of its body.
+        unsafe { NonNull::from(self.0.erase()).cast().as_ref() }
+    }
+
     /// The name from the context's [`Config`](crate::Config).
     #[inline]
     pub fn name(&self) -> &'static str {
-        self.header.name
+        self.header().name()
     }
 
     /// The number from [`Config::id`](crate::Config::id), if there was one.
     #[inline]
     pub fn id(&self) -> Option<u32> {
-        self.header.id()
+        self.header().status().id()
     }
 
     /// The flags in force, inherited ones included.
     #[inline]
     pub fn flags(&self) -> Flags {
-        self.header.flags()
+        self.header().status().flags()
     }
 
     /// Replaces the flags.
@@ -52,10 +82,10 @@ impl<K: Kind> Context<K> {
     #[inline]
     pub fn set_flags(&self, flags: Flags) {
         let thawed = self.flags().difference(flags).contains(Flags::NO_GROW);
-        self.header.set_flags(flags);
+        reparent::set_flags(self.header(), flags);
         if thawed {
-            self.header.release_abandoned();
-            K::trim(self);
+            self.0.blocks().release_abandoned();
+            K::trim(&self.0);
         }
     }
 
@@ -70,7 +100,7 @@ impl<K: Kind> Context<K> {
     /// [`WouldGrow`](AllocError::WouldGrow) or [`TooLarge`](AllocError::TooLarge).
     #[inline]
     pub fn alloc_layout(&self, layout: Layout) -> Result<NonNull<u8>> {
-        self.alloc_chunk(layout, false)
+        self.alloc_chunk(layout, Terms::empty())
     }
 
     /// Like [`alloc_layout`](Self::alloc_layout), but zeroed, or without entering the source.
@@ -79,7 +109,9 @@ impl<K: Kind> Context<K> {
     /// As for `alloc_layout`.
     #[inline]
     pub fn alloc_layout_with(&self, layout: Layout, flags: AllocFlags) -> Result<NonNull<u8>> {
-        let chunk = self.alloc_chunk(layout, flags.contains(AllocFlags::NO_GROW))?;
+        let no_grow = flags.contains(AllocFlags::NO_GROW);
+        let chunk =
+            self.alloc_chunk(layout, if no_grow { Terms::NO_GROW } else { Terms::empty() })?;
         if flags.contains(AllocFlags::ZERO) {
             // SAFETY: the chunk is new, and has this size.
             unsafe { chunk.write_bytes(0, layout.size()) };
@@ -88,22 +120,22 @@ impl<K: Kind> Context<K> {
     }
 
     #[inline(always)]
-    fn alloc_chunk(&self, layout: Layout, no_grow: bool) -> Result<NonNull<u8>> {
-        let padded = poison::pad(layout).map_err(|error| self.header.refuse(error))?;
-        let chunk = self.alloc_padded(padded, no_grow)?;
+    fn alloc_chunk(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+        let padded = poison::pad(layout).map_err(|error| self.0.blocks().refuse(error, terms))?;
+        let chunk = self.alloc_padded(padded, terms)?;
         poison::open(chunk, layout.size());
         // SAFETY: the chunk is new, and has the padded size.
-        unsafe { self.header.ledger.enter(chunk, layout) };
+        unsafe { self.header().ledger().enter(chunk, layout) };
         Ok(chunk)
     }
 
     #[inline(always)]
-    fn alloc_padded(&self, padded: Layout, no_grow: bool) -> Result<NonNull<u8>> {
+    fn alloc_padded(&self, padded: Layout, terms: Terms) -> Result<NonNull<u8>> {
         // A kind may answer size zero with its cursor, which a tool would take for the next chunk.
         if poison::ACTIVE && padded.size() == 0 {
             return Ok(dangling(padded.align()));
         }
-        K::alloc(self, padded, no_grow)
+        K::alloc(&self.0, padded, terms)
     }
 
     /// Frees one chunk, in constant time plus the source's if a block goes back. What can be
@@ -115,21 +147,21 @@ impl<K: Kind> Context<K> {
     /// [`manage`](Self::manage).
     #[inline]
     pub unsafe fn free(&self, ptr: NonNull<u8>, layout: Layout) {
-        if let Some(padded) = self.header.ledger.strike(&self.header, ptr, layout) {
-            // SAFETY: the caller's promise.
-            unsafe { self.free_padded(ptr, padded) };
+        if let Some(padded) = self.header().ledger().strike(self.header(), ptr, layout) {
+            // SAFETY: the chunk is live and given up, and `strike` padded its layout.
+            unsafe { self.free_padded(self.0.blocks().recover(ptr), padded) };
         }
     }
 
     /// # Safety
-    /// As for `free`, with the layout that `poison::pad` gave.
+    /// As for `free`, with a recovered pointer and the layout that `poison::pad` gave.
     #[inline(always)]
     unsafe fn free_padded(&self, chunk: NonNull<u8>, padded: Layout) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the chunk is this context's, has this layout, and is not used again.
         unsafe {
-            poison::fill(recover(chunk), padded.size());
+            poison::fill(chunk, padded.size());
             poison::close(chunk, padded.size());
-            K::free(self, chunk, padded);
+            K::free(&self.0, chunk, padded);
         }
     }
 
@@ -152,19 +184,19 @@ impl<K: Kind> Context<K> {
         old: Layout,
         new: Layout,
     ) -> Result<NonNull<u8>> {
-        let header = &self.header;
-        let new_padded = poison::pad(new).map_err(|error| header.refuse(error))?;
-        let old_padded = header.ledger.strike(header, ptr, old).ok_or(AllocError::BadChunk)?;
-        let chunk = recover(ptr);
+        let header = self.header();
+        let new_padded = poison::pad(new).map_err(|error| header.status().refuse(error))?;
+        let old_padded = header.ledger().strike(header, ptr, old).ok_or(AllocError::BadChunk)?;
+        let chunk = header.blocks().recover(ptr);
         // A source's `resize` may copy the whole block.
         poison::open_tail(chunk, old.size(), old_padded.size());
-        // SAFETY: the caller's promise.
+        // SAFETY: the chunk is live with the layout `old`, which `strike` padded.
         let result = match unsafe { self.resize(chunk, old_padded, new_padded) } {
             Some(resized) => {
                 poison::open_tail(resized, old.size(), new.size());
                 Ok(resized)
             }
-            None => self.alloc_padded(new_padded, false).inspect(|&moved| {
+            None => self.alloc_padded(new_padded, Terms::empty()).inspect(|&moved| {
                 poison::open(moved, new.size());
                 // SAFETY: two live chunks do not overlap, and each holds this many bytes. The
                 // caller gives up the old one.
@@ -178,7 +210,7 @@ impl<K: Kind> Context<K> {
             result.map_or((chunk, old, old_padded), |resized| (resized, new, new_padded));
         poison::close_tail(live, layout.size(), padded.size());
         // SAFETY: that chunk is live with that layout, and `strike` took out its entry.
-        unsafe { header.ledger.enter(live, layout) };
+        unsafe { header.ledger().enter(live, layout) };
         result
     }
 
@@ -191,14 +223,16 @@ impl<K: Kind> Context<K> {
         if old.size() == 0 || new.size() == 0 || old.align().max(GRAIN) != new.align().max(GRAIN) {
             return None;
         }
-        // SAFETY: the caller's promise, and the test above.
-        match unsafe { K::resize(self, chunk, old, new) } {
+        // SAFETY: the chunk is live with the layout `old`, and the layouts passed the test above.
+        match unsafe { K::resize(&self.0, chunk, old, new) } {
             Resized::InPlace => {
                 poison::close_tail(chunk, new.size(), old.size());
                 Some(chunk)
             }
             // SAFETY: the kind says that the chunk has a block of its own.
-            Resized::OwnBlock => unsafe { self.header.resize_own(chunk, old.size(), new.size()) },
+            Resized::OwnBlock => unsafe {
+                self.0.blocks().resize_own(chunk, old.size(), new.size())
+            },
             Resized::No => None,
         }
     }
@@ -222,7 +256,7 @@ unsafe impl<K: Kind> BlockSource for Context<K> {
     fn hints(&self) -> Hints {
         Hints::new()
             .with_block_size(128 * size_of::<usize>())
-            .with_block_per_chunk(self.header.block_per_chunk())
+            .with_block_per_chunk(self.0.blocks().growth().block_per_chunk())
     }
 }
 
@@ -231,8 +265,8 @@ impl<K: Kind> fmt::Debug for Context<K> {
         f.debug_struct("Context")
             .field("name", &self.name())
             .field("id", &self.id())
-            .field("kind", &self.header.tag().name())
-            .field("held", &self.header.held())
+            .field("kind", &kind::name_of(self.header()))
+            .field("held", &self.0.blocks().held())
             .finish_non_exhaustive()
     }
 }
@@ -240,7 +274,7 @@ impl<K: Kind> fmt::Debug for Context<K> {
 #[cfg(feature = "defmt")]
 impl<K: Kind> defmt::Format for Context<K> {
     fn format(&self, f: defmt::Formatter<'_>) {
-        let (kind, held) = (self.header.tag().name(), self.header.held());
+        let (kind, held) = (kind::name_of(self.header()), self.0.blocks().held());
         defmt::write!(f, "Context {{ name: {=str}, id: {}, ", self.name(), self.id());
         defmt::write!(f, "kind: {=str}, held: {=usize} }}", kind, held);
     }

@@ -5,9 +5,11 @@
 //! swapped.
 
 use crate::base::error::AllocError;
+use crate::config::Config;
+use crate::context::Context;
+use crate::kind::{Kind, alloc_set::AllocSet, any::AnyKind};
 use crate::source::contract::{BlockSource, Hints};
-use crate::tree::{create, teardown};
-use crate::{AllocSet, AnyKind, Config, Context, Kind};
+use crate::tree::{create, reparent, teardown};
 use core::{alloc::Layout, fmt, marker::PhantomData, mem::ManuallyDrop, ops::Deref, ptr::NonNull};
 
 /// Owns a tree of contexts and their source. Dropping it deletes them all.
@@ -63,7 +65,7 @@ impl<S: BlockSource, K: Kind> Root<S, K> {
     /// As for [`Context::child_with`]. The source is then dropped.
     #[inline]
     pub fn with(source: S, config: Config<K>) -> Result<Self, AllocError> {
-        Ok(Self { context: create::with_source(None, source, config)?, source: PhantomData })
+        Ok(Self { context: create::with_source(None, source, config)?.cast(), source: PhantomData })
     }
 }
 
@@ -81,8 +83,7 @@ impl<S, K: Kind> Root<S, K> {
     /// Drops the kind from the type, so that one table can hold roots of several kinds.
     #[inline]
     pub fn into_any(self) -> Root<S, AnyKind> {
-        // Gives the header the table that `AnyKind` needs.
-        self.as_any();
+        self.body().erase();
         Root { context: ManuallyDrop::new(self).context.cast(), source: PhantomData }
     }
 }
@@ -113,7 +114,7 @@ impl<K: Kind> Context<K> {
     /// [`TooLarge`](AllocError::TooLarge) or [`BadSlabChunk`](AllocError::BadSlabChunk).
     #[inline]
     pub fn child_with<J: Kind>(&self, config: Config<J>) -> Result<Child<'_, J>, AllocError> {
-        Ok(Child { context: create::child(&self.header, config)?, parent: PhantomData })
+        Ok(Child { context: create::child(self.header(), config)?.cast(), parent: PhantomData })
     }
 
     /// Creates a child whose whole subtree lives in other memory, such as DMA RAM. This context's
@@ -131,7 +132,7 @@ impl<K: Kind> Context<K> {
         J: Kind,
     {
         Ok(Child {
-            context: create::with_source(Some(&self.header), source, config)?,
+            context: create::with_source(Some(self.header()), source, config)?.cast(),
             parent: PhantomData,
         })
     }
@@ -141,7 +142,7 @@ impl<'parent, K: Kind> Child<'parent, K> {
     /// Gives up the handle. The context lives until its parent is reset or deleted.
     #[inline]
     pub fn leak(self) -> &'parent Context<K> {
-        // SAFETY: the invariant; without its handle, only the parent can delete the context.
+        // SAFETY: the context is live for `'parent`: without its handle, only the parent can delete the context.
         unsafe { ManuallyDrop::new(self).context.as_ref() }
     }
 
@@ -158,7 +159,7 @@ impl<'parent, K: Kind> Child<'parent, K> {
     pub fn move_to<'new, J: Kind>(self, parent: &'new Context<J>) -> Result<Child<'new, K>, Self> {
         // SAFETY: a reference into this subtree would borrow the handle, which was moved here.
         // The returned handle borrows the new parent.
-        if unsafe { self.header.move_to(&parent.header) } {
+        if unsafe { reparent::move_to(self.header(), parent.header()) } {
             Ok(Child { context: ManuallyDrop::new(self).context, parent: PhantomData })
         } else {
             Err(self)
@@ -168,8 +169,7 @@ impl<'parent, K: Kind> Child<'parent, K> {
     /// Drops the kind from the type, so that one table can hold children of several kinds.
     #[inline]
     pub fn into_any(self) -> Child<'parent, AnyKind> {
-        // Gives the header the table that `AnyKind` needs.
-        self.as_any();
+        self.body().erase();
         Child { context: ManuallyDrop::new(self).context.cast(), parent: PhantomData }
     }
 }
@@ -193,7 +193,7 @@ macro_rules! handle {
             #[inline]
             pub fn reset(&mut self) {
                 // SAFETY: every chunk and descendant borrowed this handle.
-                unsafe { teardown::reset::<K>(self) }
+                unsafe { teardown::reset(self.body()) }
             }
         }
 
@@ -202,7 +202,7 @@ macro_rules! handle {
 
             #[inline(always)]
             fn deref(&self) -> &Context<K> {
-                // SAFETY: the invariant.
+                // SAFETY: the context is live for as long as its handle.
                 unsafe { self.context.as_ref() }
             }
         }
@@ -223,7 +223,7 @@ macro_rules! handle {
 
             #[inline]
             unsafe fn release(&self, block: NonNull<u8>, layout: Layout) {
-                // SAFETY: the caller's promise.
+                // SAFETY: the block came from this same context.
                 unsafe { (**self).release(block, layout) }
             }
 

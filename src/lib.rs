@@ -95,21 +95,17 @@ extern crate std;
 #[cfg(feature = "allocator-api2-02")]
 mod allocator;
 mod base;
-mod block;
-mod check;
 mod collections;
 mod config;
 mod context;
 mod handle;
-mod header;
+mod inspect;
 mod kind;
 pub mod lock;
 mod owned;
 pub mod palloc;
 mod raw;
-mod report;
 pub mod source;
-mod stats;
 #[cfg(all(feature = "testing", target_has_atomic = "ptr"))]
 pub mod testing;
 mod tree;
@@ -135,8 +131,10 @@ pub use collections::{Box, IntoIter, String, Vec};
 pub use config::Config;
 pub use context::Context;
 pub use handle::{Child, Handle, Root};
-pub use kind::{AllocSet, AnyKind, Bump, Generation, Kind, Slab};
+pub use inspect::report::{Report, ReportEntry, Totals};
+pub use inspect::stats::{LimitStats, Stats};
+pub use kind::{
+    Kind, alloc_set::AllocSet, any::AnyKind, bump::Bump, generation::Generation, slab::Slab,
+};
 pub use owned::{Data, Owned};
-pub use report::{Report, ReportEntry, Totals};
 pub use source::contract::{BlockSource, Hints};
-pub use stats::{LimitStats, Stats};

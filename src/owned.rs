@@ -1,6 +1,8 @@
 //! A context together with the data in it.
 
-use crate::{Child, Context, Handle, Kind};
+use crate::context::Context;
+use crate::handle::{Child, Handle};
+use crate::kind::Kind;
 use core::{fmt, marker::PhantomData, mem::MaybeUninit, ptr::NonNull};
 
 /// Names a type that borrows from a context, for every lifetime of that borrow. See [`Owned`].

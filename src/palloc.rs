@@ -21,10 +21,9 @@
 //! # Ok::<(), memcx::AllocError>(())
 //! ```
 
-use crate::Context;
 use crate::base::error::AllocError;
 use crate::base::flags::AllocFlags;
-use crate::header::recover;
+use crate::context::Context;
 use core::{alloc::Layout, ptr::NonNull};
 
 /// The alignment of every chunk from this module.
@@ -49,7 +48,7 @@ fn layout(size: usize) -> Result<Layout, AllocError> {
 /// # Safety
 /// `chunk` is a chunk of `context` with the layout for `size`.
 unsafe fn label(chunk: NonNull<u8>, context: &Context, size: usize) -> NonNull<u8> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the chunk is aligned, and has room for the prefix before its `size` bytes.
     unsafe {
         chunk.cast().write(Prefix { context: NonNull::from(context), size });
         chunk.add(PREFIX)
@@ -61,10 +60,13 @@ unsafe fn label(chunk: NonNull<u8>, context: &Context, size: usize) -> NonNull<u
 /// # Safety
 /// `ptr` is live, and the context is used only while it is neither deleted nor borrowed mutably.
 unsafe fn parts<'cx>(ptr: NonNull<u8>) -> (NonNull<u8>, &'cx Context, Layout) {
+    // The pointer may cover only the payload. Each block's provenance is exposed, but Miri's strict
+    // mode forbids that way, and the context that could search its blocks is not known yet.
+    let exposed = || core::ptr::with_exposed_provenance_mut(ptr.addr().get());
+    let ptr = if cfg!(miri) { ptr.as_ptr() } else { exposed() };
     // SAFETY: `label` wrote the header before the pointer, for a size that made a layout.
     unsafe {
-        let chunk =
-            recover(ptr.map_addr(|addr| core::num::NonZero::new_unchecked(addr.get() - PREFIX)));
+        let chunk = NonNull::new_unchecked(ptr).sub(PREFIX);
         let Prefix { context, size } = chunk.cast().read();
         (chunk, context.as_ref(), Layout::from_size_align_unchecked(size + PREFIX, ALIGN))
     }
@@ -97,7 +99,7 @@ pub fn alloc_with(
 /// # Safety
 /// `ptr` is live, and this thread may use its context.
 pub unsafe fn free(ptr: NonNull<u8>) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the pointer is live, so `parts` gives a live chunk with its context and layout.
     unsafe {
         let (chunk, context, layout) = parts(ptr);
         context.free(chunk, layout);
@@ -112,7 +114,7 @@ pub unsafe fn free(ptr: NonNull<u8>) {
 /// # Safety
 /// As for [`free`].
 pub unsafe fn realloc(ptr: NonNull<u8>, size: usize) -> Result<NonNull<u8>, AllocError> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the pointer is live, so `parts` gives a live chunk with its context and layout.
     unsafe {
         let (chunk, context, old) = parts(ptr);
         Ok(label(context.realloc(chunk, old, layout(size)?)?, context, size))
@@ -124,7 +126,7 @@ pub unsafe fn realloc(ptr: NonNull<u8>, size: usize) -> Result<NonNull<u8>, Allo
 /// # Safety
 /// As for [`free`].
 pub unsafe fn size(ptr: NonNull<u8>) -> usize {
-    // SAFETY: the caller's promise.
+    // SAFETY: the pointer is live, so `parts` gives a live chunk with its context and layout.
     unsafe { parts(ptr) }.2.size() - PREFIX
 }
 
@@ -134,6 +136,6 @@ pub unsafe fn size(ptr: NonNull<u8>) -> usize {
 /// As for [`free`]. During `'cx` the context is not reset, deleted, moved under another parent or
 /// sent to another thread, and neither is an ancestor.
 pub unsafe fn context<'cx>(ptr: NonNull<u8>) -> &'cx Context {
-    // SAFETY: the caller's promise.
+    // SAFETY: the pointer is live, so `parts` gives a live chunk with its context and layout.
     unsafe { parts(ptr) }.1
 }

@@ -1,10 +1,12 @@
-//! Allocating values, slices and text.
+//! Allocating values, slices and text, and values that are ended at the reset.
 
 #![expect(clippy::mut_from_ref, reason = "each call returns a new chunk")]
 
 use crate::base::error::AllocError;
-use crate::collections::FreeOnDrop;
-use crate::{Context, Kind, String};
+use crate::collections::{FreeOnDrop, String};
+use crate::context::Context;
+use crate::kind::Kind;
+use crate::raw::callback::{Callbacks, Ending};
 use core::{alloc::Layout, fmt, mem, ptr::NonNull};
 
 impl<K: Kind> Context<K> {
@@ -90,8 +92,8 @@ impl<K: Kind> Context<K> {
         len: usize,
         mut fill: impl FnMut(usize) -> Result<T, E>,
     ) -> Result<&mut [T], E> {
-        let layout =
-            Layout::array::<T>(len).map_err(|_| self.header.refuse(AllocError::TooLarge))?;
+        let layout = Layout::array::<T>(len)
+            .map_err(|_| self.header().status().refuse(AllocError::TooLarge))?;
         let start = self.alloc_layout(layout)?.cast::<T>();
         // SAFETY: the chunk is new, and is freed only if it is not returned.
         let chunk = unsafe { FreeOnDrop::new(self, start.cast(), layout) };
@@ -108,6 +110,60 @@ impl<K: Kind> Context<K> {
     }
 }
 
+impl<K: Kind> Context<K> {
+    /// Moves `value` into the context, and drops it at the next reset or delete.
+    ///
+    /// It takes its turn with the [`on_reset`](Self::on_reset) callbacks. `T` is `'static` and
+    /// `Send` because a forgotten child lives on, perhaps in another thread, until its root goes.
+    ///
+    /// # Errors
+    /// As for [`alloc_layout`](Self::alloc_layout). The value is then dropped.
+    pub fn manage<T: Send + 'static>(&self, value: T) -> Result<&mut T, AllocError> {
+        let mut value = self.register::<T, Dropped>(value)?;
+        // SAFETY: nothing else touches the value before the reset or delete that ends the borrow.
+        Ok(unsafe { value.as_mut() })
+    }
+
+    /// Calls `callback` at the next reset or delete: after the descendants are deleted, and before
+    /// this context's memory is freed.
+    ///
+    /// Children's callbacks run first, then the context's own, newest first, each once. If one
+    /// panics, the rest run at the next reset or delete of this context or an ancestor.
+    ///
+    /// # Errors
+    /// As for [`alloc_layout`](Self::alloc_layout). The callback is then dropped, uncalled.
+    pub fn on_reset<F: FnOnce() + Send + 'static>(&self, callback: F) -> Result<(), AllocError> {
+        self.register::<F, Called>(callback).map(drop)
+    }
+
+    fn register<T: Send + 'static, E: Ending<T>>(
+        &self,
+        value: T,
+    ) -> Result<NonNull<T>, AllocError> {
+        let chunk = self.alloc_layout(Callbacks::layout::<T>())?;
+        // SAFETY: the chunk is new, has the layout for a `T`, and is never freed.
+        Ok(unsafe { self.header().add_callback::<T, E>(chunk, value) })
+    }
+}
+
+struct Dropped;
+
+impl<T> Ending<T> for Dropped {
+    unsafe fn end(value: NonNull<T>) {
+        // SAFETY: the value is valid, and is not used again.
+        unsafe { value.drop_in_place() }
+    }
+}
+
+struct Called;
+
+impl<F: FnOnce()> Ending<F> for Called {
+    unsafe fn end(callback: NonNull<F>) {
+        // SAFETY: the callback is valid, and is not used again.
+        (unsafe { callback.read() })()
+    }
+}
+
 /// Invariant: owns the `len` items at `start`.
 struct Written<T> {
     start: NonNull<T>,
@@ -116,7 +172,7 @@ struct Written<T> {
 
 impl<T> Drop for Written<T> {
     fn drop(&mut self) {
-        // SAFETY: the invariant.
+        // SAFETY: the items are valid, and nothing else drops them.
         unsafe { NonNull::slice_from_raw_parts(self.start, self.len).drop_in_place() }
     }
 }

@@ -1,6 +1,8 @@
-//! Arithmetic on sizes and addresses. Integers only, and nothing here overflows or panics.
+//! Arithmetic on sizes and addresses. Nothing here overflows, panics or touches memory.
 
 #![forbid(unsafe_code)]
+
+use core::{alloc::Layout, ptr::NonNull};
 
 pub const WORD: usize = size_of::<usize>();
 
@@ -43,6 +45,37 @@ pub const fn padding(addr: usize, align: usize) -> usize {
     addr.wrapping_neg() & (align - 1)
 }
 
+/// A size rounded up to `GRAIN`. It stops at half the address space, which no block has room for.
+#[inline(always)]
+pub const fn stride(size: usize) -> usize {
+    round_up(if size < isize::MAX as usize { size } else { isize::MAX as usize }, GRAIN)
+}
+
+/// A layout's size, plus its alignment if that is above `GRAIN`. A `Layout` keeps that sum within
+/// half the address space.
+#[inline(always)]
+pub const fn padded_size(layout: Layout) -> usize {
+    layout.size() + if layout.align() > GRAIN { layout.align() } else { 0 }
+}
+
+/// Whether an address is a multiple of `GRAIN`.
+#[inline(always)]
+pub fn is_aligned(ptr: NonNull<u8>) -> bool {
+    ptr.addr().get().is_multiple_of(GRAIN)
+}
+
+/// The address past the last byte of some memory.
+#[inline(always)]
+pub fn end_of(memory: NonNull<[u8]>) -> usize {
+    memory.addr().get().wrapping_add(memory.len())
+}
+
+/// The chunk of size zero, which takes no memory.
+#[inline(always)]
+pub fn dangling(align: usize) -> NonNull<u8> {
+    NonNull::new(core::ptr::without_provenance_mut(align)).unwrap_or(NonNull::dangling())
+}
+
 /// The offset of the last byte of a chunk of `size` bytes.
 ///
 /// Size zero gives `usize::MAX`, so that one comparison sends both empty and large requests to
@@ -76,31 +109,6 @@ pub const fn is_within(addr: usize, base: usize, len: usize) -> bool {
 #[inline]
 pub const fn fit(size: usize, room: usize) -> usize {
     if size <= room { size } else { room & !(usize::MAX >> 1 >> (room | 1).leading_zeros()) }
-}
-
-/// The size of the next block: `first`, doubled as what is `held` grows, up to `max`. Other sizes
-/// would defeat `Recycle`.
-///
-/// A small block stays within a quarter of what is held. From 8 KiB on, a block's cost is spread
-/// over many chunks and its unused end matters more, so it stays within a 32nd. A block that would
-/// hold fewer than three chunks of the size now `needed` may be as large as all that is held.
-#[inline]
-pub const fn next_block(held: usize, needed: usize, first: usize, max: usize) -> usize {
-    let mut size = if first == 0 { 1 } else { first };
-    while size <= held >> growth_shift(size, needed) {
-        size *= 2;
-    }
-    if size < max { size } else { max }
-}
-
-/// A block of `size` bytes doubles once what is held is `size << growth_shift`.
-#[inline(always)]
-const fn growth_shift(size: usize, needed: usize) -> u32 {
-    match size {
-        _ if size / 3 < needed => 1,
-        ..8192 => 3,
-        _ => 6,
-    }
 }
 
 /// A size class above `SMALL_MAX`.
@@ -185,16 +193,5 @@ mod tests {
             [0, 1, 1000, 1024, 2999, 3000].map(|room| fit(3000, room)),
             [0, 1, 512, 1024, 2048, 3000]
         );
-    }
-
-    #[test]
-    fn blocks_grow_with_what_is_held() {
-        let sizes = [0, 8191, 8192, 16384, usize::MAX].map(|held| next_block(held, 8, 1024, 5000));
-        assert_eq!(sizes, [1024, 1024, 2048, 4096, 5000]);
-        let sizes = [(512 << 10) - 1, 512 << 10].map(|held| next_block(held, 8, 1024, usize::MAX));
-        assert_eq!(sizes, [8192, 16384]);
-        let sizes = [8192, 16384, 65536].map(|held| next_block(held, 8000, 8192, usize::MAX));
-        assert_eq!(sizes, [8192, 16384, 32768]);
-        assert_eq!(next_block(usize::MAX, 8, usize::MAX, usize::MAX), usize::MAX);
     }
 }

@@ -14,7 +14,7 @@ pub struct List(Cell<Option<NonNull<Node>>>);
 #[repr(C)]
 pub struct Node {
     next: List,
-    /// The list, or the `next` of the node before. `None` until the node is pushed.
+    /// The list, or else the node before, which starts with its `next`. `None` until it is pushed.
     back: Cell<Option<NonNull<List>>>,
 }
 
@@ -40,34 +40,15 @@ impl List {
     /// forgotten.
     #[inline(always)]
     pub unsafe fn push(&self, node: NonNull<Node>) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            let Node { next, back } = node.as_ref();
-            next.0.set(self.first());
-            back.set(Some(NonNull::from(self)));
-            self.commit(node);
+        // SAFETY: `node` is live.
+        let Node { next, back } = unsafe { node.as_ref() };
+        let first = self.0.replace(Some(node));
+        next.0.set(first);
+        back.set(Some(NonNull::from(self)));
+        if let Some(first) = first {
+            // SAFETY: a node on the list is live.
+            unsafe { first.as_ref() }.back.set(Some(node.cast()));
         }
-    }
-
-    /// The first half of a `push`, for a node that is yet to be written.
-    #[inline(always)]
-    pub fn node(&self) -> Node {
-        Node { next: Self(Cell::new(self.first())), back: Cell::new(Some(NonNull::from(self))) }
-    }
-
-    /// The second half of a `push`.
-    ///
-    /// # Safety
-    /// As for `push`. `node` holds what `List::node` gave, and the list has not changed since.
-    #[inline(always)]
-    pub unsafe fn commit(&self, node: NonNull<Node>) {
-        // SAFETY: the caller's promise.
-        let after = &unsafe { node.as_ref() }.next;
-        if let Some(next) = after.first() {
-            // SAFETY: the list's invariant.
-            unsafe { next.as_ref() }.back.set(Some(NonNull::from(after)));
-        }
-        self.0.set(Some(node));
     }
 
     /// Whether each node points back at the one before. That also rules out a cycle.
@@ -77,7 +58,7 @@ impl List {
             if !node.is_aligned() {
                 return false;
             }
-            // SAFETY: the list's invariant.
+            // SAFETY: a node on a list is live.
             let node = unsafe { node.as_ref() };
             if node.back.get() != Some(NonNull::from(list)) {
                 return false;
@@ -99,7 +80,7 @@ impl Node {
         self.next.first()
     }
 
-    /// The node before this one on `list`, with provenance for that node's `next` only.
+    /// The node before this one on `list`.
     pub fn previous(&self, list: &List) -> Option<NonNull<Node>> {
         self.back.get().filter(|&back| back != NonNull::from(list)).map(NonNull::cast)
     }
@@ -111,10 +92,11 @@ impl Node {
     #[inline(always)]
     pub unsafe fn unlink(&self) {
         let (next, back) = (self.next(), self.back.get());
+        debug_assert!(back.is_some());
         // SAFETY: `push` set `back`, and the list's invariant keeps its target live.
         unsafe { back.unwrap_unchecked().as_ref() }.0.set(next);
         if let Some(next) = next {
-            // SAFETY: the list's invariant.
+            // SAFETY: a node on a list is live.
             unsafe { next.as_ref() }.back.set(back);
         }
     }
@@ -168,14 +150,15 @@ impl FreeList {
     /// `chunk` meets the invariant until it is popped or the list is cleared.
     #[inline(always)]
     pub unsafe fn push(&self, chunk: NonNull<u8>) {
-        // SAFETY: the caller's promise.
+        debug_assert!(chunk.cast::<Link>().is_aligned());
+        // SAFETY: the chunk is unused, and holds an aligned word.
         unsafe { poison::store(chunk.cast::<Link>(), self.0.replace(Some(chunk))) };
     }
 
     #[inline(always)]
     pub fn pop(&self) -> Option<NonNull<u8>> {
         let chunk = self.0.get()?;
-        // SAFETY: the invariant; `push` wrote the link.
+        // SAFETY: `push` wrote the link, and nothing has used the chunk since.
         self.0.set(unsafe { poison::load(chunk.cast::<Link>()) });
         Some(chunk)
     }

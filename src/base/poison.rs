@@ -49,7 +49,7 @@ pub fn pad(layout: Layout) -> Result<Layout> {
 pub unsafe fn fill(start: NonNull<u8>, len: usize) {
     open(start, len);
     if cfg!(feature = "checks") {
-        // SAFETY: the caller's promise.
+        // SAFETY: the bytes are writable, and nothing needs their values.
         unsafe { start.write_bytes(FREED, len) };
     }
 }
@@ -77,7 +77,8 @@ pub fn open_tail(chunk: NonNull<u8>, from: usize, to: usize) {
 #[inline(always)]
 pub unsafe fn load<T: Copy>(at: NonNull<T>) -> T {
     reveal(at.cast(), size_of::<T>());
-    // SAFETY: the caller's promise.
+    debug_assert!(at.is_aligned());
+    // SAFETY: `at` is valid for a read, and the tools have been told to allow it.
     let value = unsafe { at.read() };
     close(at.cast(), size_of::<T>());
     value
@@ -90,7 +91,8 @@ pub unsafe fn load<T: Copy>(at: NonNull<T>) -> T {
 #[inline(always)]
 pub unsafe fn store<T: Copy>(at: NonNull<T>, value: T) {
     open(at.cast(), size_of::<T>());
-    // SAFETY: the caller's promise.
+    debug_assert!(at.is_aligned());
+    // SAFETY: `at` is valid for a write, and the tools have been told to allow it.
     unsafe { at.write(value) };
     close(at.cast(), size_of::<T>());
 }

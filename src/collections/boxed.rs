@@ -1,7 +1,8 @@
 //! One value in a context.
 
 use crate::base::error::AllocError;
-use crate::{Context, Kind};
+use crate::context::Context;
+use crate::kind::Kind;
 use core::ops::{Deref, DerefMut};
 use core::{alloc::Layout, fmt, marker::PhantomData, mem::ManuallyDrop, ptr::NonNull};
 

@@ -1,7 +1,7 @@
 //! Room for a number of items, which a `Vec` and its iterator own in turn.
 
-use crate::Context;
 use crate::base::error::AllocError;
+use crate::context::Context;
 use core::{alloc::Layout, marker::PhantomData, ptr::NonNull};
 
 /// Frees the room when it is dropped, and knows nothing of the items in it.

@@ -1,8 +1,8 @@
 //! Text that grows in a context.
 
 use super::{Box, Vec};
-use crate::Context;
 use crate::base::error::AllocError;
+use crate::context::Context;
 use core::ops::{Deref, DerefMut};
 use core::{fmt, ptr::NonNull, str};
 

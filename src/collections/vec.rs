@@ -1,8 +1,8 @@
 //! A list that grows in a context.
 
 use super::{Box, IntoIter, chunk::Chunk};
-use crate::Context;
 use crate::base::error::AllocError;
+use crate::context::Context;
 use core::ops::{Deref, DerefMut};
 use core::{mem::ManuallyDrop, ptr, ptr::NonNull, slice};
 

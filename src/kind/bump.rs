@@ -7,12 +7,13 @@
 //!
 //! A chunk costs its size rounded up to `GRAIN`. There is no state beyond the header's cursor.
 
-use super::{Cutter, Kind, Ops, Resized, Tag, rejoin};
-use crate::Context;
-use crate::base::arith::{GRAIN, SMALL_MAX, round_up};
-use crate::base::error::AllocError;
-use crate::base::error::Result;
-use crate::header::{dangling, padded_size};
+use super::cutter::{Body, Cutter, rejoin};
+use crate::base::arith::{GRAIN, SMALL_MAX, dangling, end_of, padded_size, round_up};
+use crate::base::error::{AllocError, Result};
+use crate::base::fault::Fault;
+use crate::raw::audit::Audit;
+use crate::raw::blocks::Terms;
+use crate::raw::ops::Resized;
 use core::{alloc::Layout, ptr::NonNull};
 
 /// The kind for chunks that are freed together: a request, a frame, a parse.
@@ -24,94 +25,76 @@ use core::{alloc::Layout, ptr::NonNull};
 #[non_exhaustive]
 pub struct Bump;
 
-impl Kind for Bump {}
-
 impl Cutter for Bump {
     type State = ();
-    type Shape = ();
 
     const NAME: &'static str = "Bump";
-    const OPS: Option<&'static Ops> = Some(&Ops::of::<Self>());
 
     #[inline(always)]
-    fn shape(_: Layout) -> Result<(Tag, ())> {
-        Ok((Tag::Bump, ()))
-    }
-
-    #[inline(always)]
-    unsafe fn init(_: NonNull<Context<Self>>, (): ()) {}
-
-    #[inline(always)]
-    unsafe fn reset(_: &Context<Self>) {}
+    unsafe fn reset(_: &Body<Self>) {}
 
     #[inline]
-    fn alloc(context: &Context<Self>, layout: Layout, no_grow: bool) -> Result<NonNull<u8>> {
+    fn alloc(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
         let size = round_up(layout.size(), GRAIN);
         if layout.align() <= GRAIN
             && size <= SMALL_MAX
-            && let Some(chunk) = context.header.cut(size)
+            && let Some(chunk) = body.cursor().cut(size)
         {
             return Ok(chunk);
         }
-        rejoin(context.alloc_slow(layout, no_grow))
+        rejoin(body.alloc_slow(layout, terms))
     }
 
     #[inline]
-    unsafe fn free(context: &Context<Self>, chunk: NonNull<u8>, layout: Layout) {
-        let header = &context.header;
-        // SAFETY: the caller's promise.
-        let taken = unsafe { header.uncut(chunk, round_up(layout.size(), GRAIN)) };
-        if !taken && header.is_large(layout) && layout.size() != 0 && !header.in_keeper(chunk) {
+    unsafe fn free(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
+        let blocks = body.blocks();
+        // SAFETY: the chunk is given up, and takes its size rounded up to `GRAIN`.
+        let taken = unsafe { body.cursor().uncut(chunk, round_up(layout.size(), GRAIN)) };
+        if !taken
+            && blocks.growth().is_large(layout)
+            && layout.size() != 0
+            && !blocks.in_keeper(chunk)
+        {
             // SAFETY: a large chunk outside the keeper has a block of its own.
-            unsafe { header.free_own(chunk, layout.size()) };
+            unsafe { blocks.free_own(chunk, layout.size()) };
         }
     }
 
     #[inline]
-    unsafe fn resize(
-        context: &Context<Self>,
-        chunk: NonNull<u8>,
-        old: Layout,
-        new: Layout,
-    ) -> Resized {
-        let header = &context.header;
-        if let Some(resized) =
-            Resized::if_large(header, chunk, header.is_large(old), header.is_large(new))
-        {
+    unsafe fn resize(body: &Body<Self>, chunk: NonNull<u8>, old: Layout, new: Layout) -> Resized {
+        let [was, will_be] = [old, new].map(|layout| body.blocks().growth().is_large(layout));
+        if let Some(resized) = Resized::if_large(body.header(), chunk, was, will_be) {
             return resized;
         }
         let (old, new) = (round_up(old.size(), GRAIN), round_up(new.size(), GRAIN));
-        // SAFETY: the caller's promise.
-        Resized::in_place_if(unsafe { header.recut(chunk, old, new) } || new <= old)
+        // SAFETY: the chunk is live, and takes its size rounded up to `GRAIN`.
+        Resized::in_place_if(unsafe { body.cursor().recut(chunk, old, new) } || new <= old)
+    }
+
+    fn survey(body: &Body<Self>, _: &mut Audit<'_>) -> core::result::Result<usize, Fault> {
+        Ok(body.cursor().room())
     }
 }
 
-impl Context<Bump> {
+impl Body<Bump> {
     #[inline(never)]
-    fn alloc_slow(&self, layout: Layout, no_grow: bool) -> Result<NonNull<u8>> {
-        let header = &self.header;
+    fn alloc_slow(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+        let (blocks, cursor) = (self.blocks(), self.cursor());
         if layout.size() == 0 {
             return Ok(dangling(layout.align()));
         }
-        let (size, large) = (round_up(layout.size(), GRAIN), header.is_large(layout));
-        if (!large || header.in_keeper(header.cursor.get()))
-            && let Some(chunk) = header.cut_aligned(size, layout.align())
+        let large = blocks.growth().is_large(layout);
+        if (!large || blocks.in_keeper(cursor.at()))
+            && let Some(chunk) = cursor.cut_aligned(layout.size(), layout.align())
         {
             return Ok(chunk);
         }
         if large {
-            return header.alloc_own(size, layout.align().max(GRAIN), no_grow);
+            return blocks.alloc_own(layout, terms);
         }
-        header.may_grow(no_grow).map_err(|error| header.refuse(error))?;
-        self.grow_and_cut(layout)
-    }
-
-    #[cold]
-    fn grow_and_cut(&self, layout: Layout) -> Result<NonNull<u8>> {
-        let (header, size) = (&self.header, round_up(layout.size(), GRAIN));
-        let block = header.grow(round_up(padded_size(layout), GRAIN), true)?;
+        let payload = blocks.grow(round_up(padded_size(layout), GRAIN), terms)?;
         // SAFETY: the block is new.
-        unsafe { header.aim(block.payload(), block.end()) };
-        header.cut_aligned(size, layout.align()).ok_or(AllocError::OutOfMemory)
+        unsafe { cursor.aim(payload.cast(), end_of(payload)) };
+        cursor.cut_aligned(layout.size(), layout.align()).ok_or(AllocError::OutOfMemory)
     }
 }

@@ -11,15 +11,18 @@
 //! The tally also follows one run of neighbours that were freed in order. A long run is used again
 //! before the context grows, so that a few survivors waste less of their block.
 
-use super::{Cutter, Kind, Ops, Resized, Tag, rejoin};
-use crate::Context;
-use crate::base::arith::{GRAIN, SMALL_MAX, WORD, last_byte, padding, round_down, round_up};
+use super::cutter::{Body, Cutter, rejoin};
+use crate::base::arith::{
+    GRAIN, SMALL_MAX, WORD, dangling, end_of, last_byte, padding, round_down, round_up,
+};
 use crate::base::error::Result;
 use crate::base::fault::Fault;
 use crate::base::list::{List, Node};
 use crate::base::poison;
-use crate::block::Block;
-use crate::header::{bit, dangling, recover};
+use crate::raw::audit::Audit;
+use crate::raw::blocks::{Blocks, Terms};
+use crate::raw::header::Header;
+use crate::raw::ops::Resized;
 use core::{alloc::Layout, cell::Cell, ptr::NonNull};
 
 /// The kind for chunks that are freed in about the order of their allocation: a queue, a log, a
@@ -101,44 +104,31 @@ const fn stride(size: usize) -> usize {
 #[inline(always)]
 unsafe fn word(chunk: NonNull<u8>, stride: usize) -> NonNull<NonNull<Tally>> {
     // SAFETY: the caller's promise.
-    unsafe { recover(chunk).add(stride - WORD) }.cast()
+    unsafe { chunk.add(stride - WORD) }.cast()
 }
-
-impl Kind for Generation {}
 
 impl Cutter for Generation {
     type State = State;
-    type Shape = ();
 
     const NAME: &'static str = "Generation";
-    const OPS: Option<&'static Ops> = Some(&Ops::of::<Self>());
-
-    #[inline(always)]
-    fn shape(_: Layout) -> Result<(Tag, ())> {
-        Ok((Tag::Generation, ()))
-    }
 
     #[inline]
-    unsafe fn init(context: NonNull<Context<Self>>, (): ()) {
-        let context = context.as_ptr();
-        // SAFETY: the caller's promise. The state is written before it is borrowed.
+    unsafe fn init(body: NonNull<Body<Self>>, _: Layout) {
+        // SAFETY: the header has been written.
+        let header = unsafe { body.cast::<Header>().as_ref() };
+        let small = if header.blocks().growth().block_per_chunk() { 0 } else { SMALL_MAX };
+        let (current, runs, spares) = (Cell::new(NonNull::dangling()), List::new(), List::new());
+        let state = State { small, current, runs, spares, keeper: Tally::new() };
+        // SAFETY: the keeper has room for the state, which is written before it is borrowed.
         unsafe {
-            let small = if (*context).header.block_per_chunk() { 0 } else { SMALL_MAX };
-            let (current, runs, spares) =
-                (Cell::new(NonNull::dangling()), List::new(), List::new());
-            (&raw mut (*context).state).write(State {
-                small,
-                current,
-                runs,
-                spares,
-                keeper: Tally::new(),
-            });
-            Self::reset(&*context);
+            Body::state_place(body).write(state);
+            Self::reset(body.as_ref());
         }
     }
 
     #[inline]
-    unsafe fn reset(Context { state, .. }: &Context<Self>) {
+    unsafe fn reset(body: &Body<Self>) {
+        let state = body.state();
         state.keeper.live.set(0);
         state.current.set(NonNull::from(&state.keeper));
         state.keeper.run_end.set(0);
@@ -147,50 +137,48 @@ impl Cutter for Generation {
         state.spares.take();
     }
 
-    fn trim(context: &Context<Self>) {
+    fn trim(body: &Body<Self>) {
         // SAFETY: each spare is the payload of an ordinary block, which has no live chunk.
-        unsafe { context.header.release_spares(&context.state.spares) }
+        unsafe { body.blocks().release_spares(&body.state().spares) }
     }
 
     #[inline]
-    fn alloc(context: &Context<Self>, layout: Layout, no_grow: bool) -> Result<NonNull<u8>> {
+    fn alloc(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
         if layout.align() <= GRAIN
             && last_byte(layout.size()) < SMALL_MAX
-            && let Some(chunk) = context.header.cut(stride(layout.size()))
+            && let Some(chunk) = body.cursor().cut(stride(layout.size()))
         {
             // SAFETY: the chunk was just cut, with this stride.
-            return Ok(unsafe { context.enrol(chunk, stride(layout.size())) });
+            return Ok(unsafe { body.enrol(chunk, stride(layout.size())) });
         }
-        rejoin(context.alloc_slow(layout, no_grow))
+        rejoin(body.alloc_slow(layout, terms))
     }
 
     #[inline]
-    unsafe fn free(context: &Context<Self>, chunk: NonNull<u8>, layout: Layout) {
-        if layout.align() <= GRAIN && last_byte(layout.size()) < context.state.small {
+    unsafe fn free(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
+        if layout.align() <= GRAIN && last_byte(layout.size()) < body.state().small {
             // SAFETY: the caller's promise, and so small a chunk has a word.
-            unsafe { context.withdraw(chunk, stride(layout.size())) }
+            unsafe { body.withdraw(chunk, stride(layout.size())) }
         } else {
             // SAFETY: the caller's promise.
-            unsafe { context.free_slow(chunk, layout) }
+            unsafe { body.free_slow(chunk, layout) }
         }
     }
 
     #[inline]
-    unsafe fn resize(
-        context: &Context<Self>,
-        chunk: NonNull<u8>,
-        old: Layout,
-        new: Layout,
-    ) -> Resized {
-        let header = &context.header;
-        if let Some(resized) =
-            Resized::if_large(header, chunk, header.is_large(old), header.is_large(new))
-        {
+    unsafe fn resize(body: &Body<Self>, chunk: NonNull<u8>, old: Layout, new: Layout) -> Resized {
+        let header = body.header();
+        if let Some(resized) = Resized::if_large(
+            header,
+            chunk,
+            header.blocks().growth().is_large(old),
+            header.blocks().growth().is_large(new),
+        ) {
             return resized;
         }
         let (old, new) = (stride(old.size()), stride(new.size()));
         // SAFETY: the caller's promise.
-        if !unsafe { header.recut(chunk, old, new) } && new > old {
+        if !unsafe { header.cursor().recut(chunk, old, new) } && new > old {
             return Resized::No;
         }
         // SAFETY: the chunk had a word at `old`, and now has `new` bytes.
@@ -201,27 +189,27 @@ impl Cutter for Generation {
         }
         Resized::InPlace
     }
-}
 
-impl Context<Generation> {
-    /// Examines the state, and returns the bytes that are free.
-    pub(super) fn survey(&self) -> core::result::Result<usize, Fault> {
-        if !self.state.runs.is_intact() || !self.state.spares.is_intact() {
+    fn survey(body: &Body<Self>, _: &mut Audit<'_>) -> core::result::Result<usize, Fault> {
+        if !body.state().runs.is_intact() || !body.state().spares.is_intact() {
             return Err(Fault::BlockList);
         }
-        let blocks = self.header.blocks().filter(|block| !block.is_own());
-        let mut tallies = blocks.map(|block| block.payload().cast()).chain([self.keeper_tally()]);
+        // SAFETY: nothing is released here.
+        let payloads = unsafe { body.blocks().payloads() };
+        let mut tallies = payloads.map(NonNull::cast).chain([body.keeper_tally()]);
         tallies.try_fold(0, |free, tally| {
             // SAFETY: each ordinary block starts with a tally.
-            let (live, (start, end)) = unsafe { (tally.as_ref().live.get(), self.span(tally)) };
+            let (live, (start, end)) = unsafe { (tally.as_ref().live.get(), body.span(tally)) };
             let unused = round_down(end - start.addr().get(), GRAIN).checked_sub(live);
             Ok(free + unused.filter(|_| live.is_multiple_of(GRAIN)).ok_or(Fault::BlockCount)?)
         })
     }
+}
 
+impl Body<Generation> {
     #[inline(always)]
     fn keeper_tally(&self) -> NonNull<Tally> {
-        NonNull::from(&self.state.keeper)
+        NonNull::from(&self.state().keeper)
     }
 
     /// Where a block's chunks start and end.
@@ -231,10 +219,10 @@ impl Context<Generation> {
     #[inline]
     unsafe fn span(&self, tally: NonNull<Tally>) -> (NonNull<u8>, usize) {
         if tally == self.keeper_tally() {
-            return (self.header.start, self.header.keeper_end);
+            return (self.blocks().keeper_start(), self.blocks().keeper_end());
         }
         // SAFETY: any other tally is a block's payload.
-        unsafe { (tally.cast().add(TALLY), Block::of_payload(tally.cast()).end()) }
+        unsafe { (tally.cast().add(TALLY), end_of(Blocks::payload_from(tally.cast()))) }
     }
 
     /// Counts a chunk into the current block, and returns it.
@@ -243,7 +231,7 @@ impl Context<Generation> {
     /// The `stride` bytes at `chunk` were just cut at the cursor.
     #[inline(always)]
     unsafe fn enrol(&self, chunk: NonNull<u8>, stride: usize) -> NonNull<u8> {
-        let tally = self.state.current.get();
+        let tally = self.state().current.get();
         // SAFETY: the caller's promise, and the invariant.
         unsafe {
             poison::store(word(chunk, stride), tally);
@@ -271,7 +259,7 @@ impl Context<Generation> {
             run_end.set(end);
         } else {
             // SAFETY: the caller's promise.
-            unsafe { self.update_run(tally, recover(chunk), end) };
+            unsafe { self.update_run(tally, chunk, end) };
         }
     }
 
@@ -283,7 +271,7 @@ impl Context<Generation> {
     unsafe fn update_run(&self, block: NonNull<Tally>, chunk: NonNull<u8>, end: usize) {
         // SAFETY: the caller's promise.
         let tally = unsafe { block.as_ref() };
-        let worth = (self.header.first_block / 4).max(SMALL_MAX);
+        let worth = (self.blocks().growth().first() / 4).max(SMALL_MAX);
         if tally.run_end.get() != chunk.addr().get() {
             if tally.run_len() >= worth {
                 return;
@@ -295,7 +283,7 @@ impl Context<Generation> {
         tally.run_end.set(end);
         if tally.due.get() != LISTED && end >= tally.due.get() {
             // SAFETY: the block is on no list.
-            unsafe { self.list(&self.state.runs, block) };
+            unsafe { self.list(&self.state().runs, block) };
         }
     }
 
@@ -314,7 +302,8 @@ impl Context<Generation> {
     /// As for `list`. The block is empty and not current, and its chunks lie in `start..end`.
     #[inline(always)]
     unsafe fn shelve_empty(&self, block: NonNull<Tally>, start: NonNull<u8>, end: usize) {
-        let list = if block == self.keeper_tally() { &self.state.runs } else { &self.state.spares };
+        let list =
+            if block == self.keeper_tally() { &self.state().runs } else { &self.state().spares };
         // SAFETY: the caller's promise.
         unsafe {
             block.as_ref().run_start.set(start);
@@ -330,15 +319,15 @@ impl Context<Generation> {
     #[cold]
     #[inline(never)]
     unsafe fn emptied(&self, block: NonNull<Tally>) {
-        let (header, state) = (&self.header, &self.state);
+        let (header, state) = (self.header(), self.state());
         // SAFETY: the caller's promise.
         let (tally, (start, end)) = unsafe { (block.as_ref(), self.span(block)) };
         tally.unlist();
         if block == state.current.get() {
             // SAFETY: the block is empty.
-            return unsafe { header.aim(start, end) };
+            return unsafe { header.cursor().aim(start, end) };
         }
-        let replaces = block != self.keeper_tally() && !header.has(bit::NO_GROW);
+        let replaces = block != self.keeper_tally() && !header.blocks().is_frozen(Terms::empty());
         let older = state.spares.first().filter(|_| replaces);
         // SAFETY: the block is empty, and was just unlisted.
         unsafe { self.shelve_empty(block, start, end) };
@@ -346,51 +335,42 @@ impl Context<Generation> {
             // SAFETY: a spare is the payload of an ordinary block, which has no live chunk.
             unsafe {
                 older.as_ref().unlink();
-                header.release(Block::of_payload(older.cast()));
+                header.blocks().release(older.cast());
             }
         }
     }
 
     #[inline(never)]
-    fn alloc_slow(&self, layout: Layout, no_grow: bool) -> Result<NonNull<u8>> {
-        let (header, last) = (&self.header, last_byte(layout.size()));
-        if layout.align() <= GRAIN && last < self.state.small {
-            return self.refill(stride(layout.size()), GRAIN, no_grow);
+    fn alloc_slow(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+        let (header, last) = (self.header(), last_byte(layout.size()));
+        if layout.align() <= GRAIN && last < self.state().small {
+            return self.refill(stride(layout.size()), GRAIN, terms);
         }
         if layout.size() == 0 {
             return Ok(dangling(layout.align()));
         }
-        let (stride, large) = (stride(layout.size()), header.is_large(layout));
-        if (!large || header.in_keeper(header.cursor.get()))
-            && let Some(chunk) = header.cut_aligned(stride, layout.align())
+        let (stride, large) = (stride(layout.size()), header.blocks().growth().is_large(layout));
+        if (!large || header.blocks().in_keeper(header.cursor().at()))
+            && let Some(chunk) = header.cursor().cut_aligned(stride, layout.align())
         {
             // SAFETY: the chunk was just cut, with this stride.
             return Ok(unsafe { self.enrol(chunk, stride) });
         }
         if large {
-            if self.state.keeper.run_len().saturating_sub(layout.align()) >= stride {
+            if self.state().keeper.run_len().saturating_sub(layout.align()) >= stride {
                 // SAFETY: the keeper's run is long enough.
                 return unsafe {
-                    self.move_cursor(
-                        self.keeper_tally(),
-                        stride,
-                        layout.align().max(GRAIN),
-                        no_grow,
-                    )
+                    self.move_cursor(self.keeper_tally(), stride, layout.align().max(GRAIN), terms)
                 };
             }
-            return header.alloc_own(
-                round_up(layout.size(), GRAIN),
-                layout.align().max(GRAIN),
-                no_grow,
-            );
+            return header.blocks().alloc_own(layout, terms);
         }
-        self.refill(stride, layout.align().max(GRAIN), no_grow)
+        self.refill(stride, layout.align().max(GRAIN), terms)
     }
 
     /// Finds room for a chunk in one of the two newest runs, a spare or a new block.
     #[inline(never)]
-    fn refill(&self, stride: usize, align: usize, no_grow: bool) -> Result<NonNull<u8>> {
+    fn refill(&self, stride: usize, align: usize, terms: Terms) -> Result<NonNull<u8>> {
         let need = stride + (align - GRAIN);
         let long_enough = |node: &NonNull<Node>| {
             // SAFETY: a node on either list starts a tally.
@@ -398,40 +378,40 @@ impl Context<Generation> {
             // A listed block has a run, so `run_len`'s test would only lengthen the worst case.
             tally.run_end.get() - tally.run_start.get().addr().get() >= need
         };
-        let newest = self.state.runs.first();
+        let newest = self.state().runs.first();
         let found = (newest.filter(long_enough))
             // SAFETY: the list's invariant.
             .or_else(|| unsafe { newest?.as_ref() }.next().filter(long_enough))
-            .or_else(|| self.state.spares.first().filter(long_enough));
+            .or_else(|| self.state().spares.first().filter(long_enough));
         let Some(block) = found else {
-            self.header.may_grow(no_grow).map_err(|error| self.header.refuse(error))?;
-            return self.grow(stride, align);
+            return self.grow(stride, align, terms);
         };
         // SAFETY: the block's run is long enough.
-        unsafe { self.move_cursor(block.cast(), stride, align, no_grow) }
+        unsafe { self.move_cursor(block.cast(), stride, align, terms) }
     }
 
     #[cold]
     #[inline(never)]
-    fn grow(&self, stride: usize, align: usize) -> Result<NonNull<u8>> {
-        let header = &self.header;
-        let block = header.grow(TALLY + stride + (align - GRAIN), true)?;
-        let (new, old) = (block.payload().cast::<Tally>(), self.state.current.get());
+    fn grow(&self, stride: usize, align: usize, terms: Terms) -> Result<NonNull<u8>> {
+        let header = self.header();
+        let payload = header.blocks().grow(TALLY + stride + (align - GRAIN), terms)?;
+        let (new, old) = (payload.cast::<Tally>(), self.state().current.get());
         // SAFETY: the invariant.
         let tally = unsafe { old.as_ref() };
-        if header.room() >= TAIL_MIN && tally.due.get() != LISTED && tally.live.get() != 0 {
-            tally.run_start.set(header.cursor.get());
-            tally.run_end.set(header.cursor.get().addr().get() + header.room());
+        if header.cursor().room() >= TAIL_MIN && tally.due.get() != LISTED && tally.live.get() != 0
+        {
+            tally.run_start.set(header.cursor().at());
+            tally.run_end.set(header.cursor().at().addr().get() + header.cursor().room());
             // SAFETY: the block is on no list, and the cursor is about to leave its tail.
-            unsafe { self.list(&self.state.runs, old) };
+            unsafe { self.list(&self.state().runs, old) };
         }
         poison::open(new.cast(), TALLY);
         // SAFETY: the block is new. It has room for a tally, and the rest is a long enough run.
         unsafe {
             let (run_start, run_end) =
-                (Cell::new(block.payload().add(TALLY)), Cell::new(block.end()));
+                (Cell::new(payload.cast::<u8>().add(TALLY)), Cell::new(end_of(payload)));
             new.write(Tally { run_start, run_end, ..Tally::new() });
-            self.move_cursor(new, stride, align, false)
+            self.move_cursor(new, stride, align, terms)
         }
     }
 
@@ -445,25 +425,25 @@ impl Context<Generation> {
         block: NonNull<Tally>,
         stride: usize,
         align: usize,
-        no_grow: bool,
+        terms: Terms,
     ) -> Result<NonNull<u8>> {
-        let (header, old) = (&self.header, self.state.current.replace(block));
-        let (old_start, old_end) = (header.cursor.get(), header.end.get());
+        let (header, old) = (self.header(), self.state().current.replace(block));
+        let (old_start, old_end) = (header.cursor().at(), header.cursor().end());
         // SAFETY: the caller's promise. The chunk and the cursor's range are within the run.
         let chunk = unsafe {
             let tally = block.as_ref();
             let start = tally.run_start.get();
             let chunk = start.add(padding(start.addr().get(), align));
-            header.aim(chunk.add(stride), tally.run_end.get());
+            header.cursor().aim(chunk.add(stride), tally.run_end.get());
             tally.unlist();
             self.enrol(chunk, stride)
         };
         // SAFETY: the invariant. A block that was too small may be left empty. The cursor then
         // covered all of it, and it is on no list.
         unsafe {
-            match (old.as_ref().live.get(), header.may_grow(no_grow)) {
-                (0, Ok(())) => self.emptied(old),
-                (0, Err(_)) => self.shelve_empty(old, old_start, old_end),
+            match (old.as_ref().live.get(), header.blocks().is_frozen(terms)) {
+                (0, false) => self.emptied(old),
+                (0, true) => self.shelve_empty(old, old_start, old_end),
                 _ => {}
             }
         }
@@ -474,13 +454,13 @@ impl Context<Generation> {
     /// As for `Cutter::free`.
     #[inline(never)]
     unsafe fn free_slow(&self, chunk: NonNull<u8>, layout: Layout) {
-        let header = &self.header;
+        let header = self.header();
         if layout.size() == 0 {
             return;
         }
-        if header.is_large(layout) && !header.in_keeper(chunk) {
+        if header.blocks().growth().is_large(layout) && !header.blocks().in_keeper(chunk) {
             // SAFETY: a large chunk outside the keeper has a block of its own.
-            unsafe { header.free_own(chunk, layout.size()) }
+            unsafe { header.blocks().free_own(chunk, layout.size()) }
         } else {
             // SAFETY: any other chunk has a word.
             unsafe { self.withdraw(chunk, stride(layout.size())) }

@@ -1,124 +1,81 @@
 //! How a context cuts chunks. Each kind has a file, and knows nothing of the others.
 
-mod alloc_set;
-mod any;
-mod bump;
-mod generation;
-mod slab;
+pub mod any;
+mod cutter;
 
-pub use alloc_set::AllocSet;
-pub use any::AnyKind;
-pub(crate) use any::{Ops, Tag};
-pub use bump::Bump;
-pub use generation::Generation;
-pub use slab::Slab;
+pub use cutter::Kind;
+pub(crate) use cutter::{Body, Cutter};
 
-use crate::Context;
-use crate::base::error::Result;
-use crate::header::Header;
-use core::{alloc::Layout, ptr::NonNull};
+use crate::base::fault::Fault;
+use crate::raw::audit::Audit;
+use crate::raw::header::Header;
+use crate::raw::status::TAGS;
 
-/// How a context cuts chunks: [`AllocSet`], [`Slab`], [`Generation`], [`Bump`], or [`AnyKind`]
-/// for one that is decided at run time.
-///
-/// Every kind serves every [`Layout`]. The trait is sealed.
-#[expect(private_bounds, reason = "seals the trait, and keeps the supertrait's methods private")]
-pub trait Kind: Cutter {}
-
-/// What `Cutter::resize` made of a chunk.
-pub(crate) enum Resized {
-    /// The chunk now has the new layout.
-    InPlace,
-    /// The chunk has a block of its own, and would have at the new size too.
-    OwnBlock,
-    /// The chunk must be copied.
-    No,
+/// The list of the kinds. It gives each one's module and type to the macro `$then`.
+macro_rules! for_each_kind {
+    ($then:ident) => {
+        $then! {
+            alloc_set::AllocSet,
+            bump::Bump,
+            generation::Generation,
+            slab::Slab,
+        }
+    };
 }
 
-impl Resized {
-    #[inline(always)]
-    fn in_place_if(done: bool) -> Self {
-        if done { Self::InPlace } else { Self::No }
-    }
+pub(crate) use for_each_kind;
 
-    /// The answer for a chunk that has a block of its own, or would need one.
-    #[inline(always)]
-    fn if_large(header: &Header, chunk: NonNull<u8>, was: bool, will_be: bool) -> Option<Self> {
-        let outside = (was || will_be) && !header.in_keeper(chunk);
-        outside.then_some(if was && will_be { Self::OwnBlock } else { Self::No })
-    }
+/// A kind that is on the list, and so can be created.
+pub(crate) trait Listed: Kind {
+    /// Names the kind in a header's status.
+    const TAG: u32;
 }
 
-/// Passes a slow path's result back to an inlined caller.
-///
-/// Without the opaque step on the error, the compiler merges this result with the fast path's
-/// `Ok`, and the caller then tests that `Ok` on every allocation.
-#[inline(always)]
-fn rejoin(result: Result<NonNull<u8>>) -> Result<NonNull<u8>> {
-    match result {
-        Ok(chunk) => Ok(chunk),
-        Err(error) => Err(core::hint::black_box(error)),
-    }
+/// Declares the kinds, and the calls that go by a header's tag. Those are for stats and checks.
+/// They are not in a kind's table of operations, so only a program that uses them links them.
+macro_rules! declare {
+    ($($module:ident::$kind:ident,)*) => {
+        enum Tag {
+            $($kind,)*
+        }
+
+        $(
+            pub mod $module;
+
+            impl Kind for $module::$kind {}
+
+            impl Listed for $module::$kind {
+                const TAG: u32 = Tag::$kind as u32;
+            }
+
+            const _: () = assert!($module::$kind::TAG < TAGS);
+        )*
+
+        /// The most that any kind's header and state take.
+        pub const LARGEST_BODY: usize = {
+            let mut most = 0;
+            $(if Body::<$module::$kind>::SIZE > most {
+                most = Body::<$module::$kind>::SIZE;
+            })*
+            most
+        };
+
+        /// The name of a header's kind.
+        pub fn name_of(header: &Header) -> &'static str {
+            [$($module::$kind::NAME,)*].get(header.status().tag() as usize).copied().unwrap_or("")
+        }
+
+        /// Examines the state of a header's kind, and returns the bytes that are free.
+        pub fn survey(header: &Header, audit: &mut Audit<'_>) -> Result<usize, Fault> {
+            match header.status().tag() {
+                $($module::$kind::TAG => {
+                    // SAFETY: the tag names the header's kind.
+                    $module::$kind::survey(unsafe { Body::around(header) }, audit)
+                })*
+                _ => Err(Fault::Tree),
+            }
+        }
+    };
 }
 
-/// The operations of a kind. `alloc` and `free` hold only the common case, and are inlined.
-pub(crate) trait Cutter: Sized + 'static {
-    /// Follows the header in the keeper. Anything in it that changes is in a `Cell`.
-    type State;
-    /// What `init` needs from the `Config`.
-    type Shape;
-
-    const NAME: &'static str;
-    /// `None` for `AnyKind`, which uses its header's.
-    const OPS: Option<&'static Ops>;
-
-    /// Names the kind and checks the `Config`'s chunk, before any memory is acquired.
-    fn shape(chunk: Layout) -> Result<(Tag, Self::Shape)>;
-
-    /// Writes the state.
-    ///
-    /// # Safety
-    /// `context` has the provenance of its keeper, and a new header.
-    unsafe fn init(context: NonNull<Context<Self>>, shape: Self::Shape)
-    where
-        Self: Kind;
-
-    /// Forgets every chunk.
-    ///
-    /// # Safety
-    /// No chunk is used again. Only the keeper is left, and the cursor is at its start.
-    unsafe fn reset(context: &Context<Self>)
-    where
-        Self: Kind;
-
-    /// Gives back the empty blocks that `NO_GROW` made the kind keep.
-    fn trim(_: &Context<Self>)
-    where
-        Self: Kind,
-    {
-    }
-
-    fn alloc(context: &Context<Self>, layout: Layout, no_grow: bool) -> Result<NonNull<u8>>
-    where
-        Self: Kind;
-
-    /// # Safety
-    /// `chunk` is a live chunk of this context with this layout, and is not used again.
-    unsafe fn free(context: &Context<Self>, chunk: NonNull<u8>, layout: Layout)
-    where
-        Self: Kind;
-
-    /// Changes a chunk's size without moving it or entering the source, if it can.
-    ///
-    /// # Safety
-    /// `chunk` is a live chunk of this context with the layout `old`. Neither size is zero, and
-    /// the alignments are equal or both at most `GRAIN`.
-    unsafe fn resize(
-        context: &Context<Self>,
-        chunk: NonNull<u8>,
-        old: Layout,
-        new: Layout,
-    ) -> Resized
-    where
-        Self: Kind;
-}
+for_each_kind!(declare);

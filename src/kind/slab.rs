@@ -15,16 +15,18 @@
 //! A request that does not fit a slot is odd. It is cut from the keeper's far end, or gets a block
 //! of its own.
 
-use super::{Cutter, Kind, Ops, Resized, Tag, rejoin};
-use crate::Context;
-use crate::base::arith::{self, BLOCK_MAX, GRAIN, PAD_MAX, WORD, round_down, round_up};
-use crate::base::error::AllocError;
-use crate::base::error::Result;
+use super::cutter::{Body, Cutter, rejoin};
+use crate::base::arith::{
+    self, BLOCK_MAX, GRAIN, PAD_MAX, WORD, dangling, end_of, round_down, round_up,
+};
+use crate::base::error::{AllocError, Result};
 use crate::base::fault::Fault;
 use crate::base::list::{FreeList, List, Node};
 use crate::base::poison;
-use crate::block::Block;
-use crate::header::{bit, dangling, recover};
+use crate::raw::audit::Audit;
+use crate::raw::blocks::Terms;
+use crate::raw::header::Header;
+use crate::raw::ops::Resized;
 use core::{alloc::Layout, cell::Cell, ptr::NonNull};
 
 /// The kind for many chunks of one layout, freed in any order: nodes, descriptors, packets.
@@ -90,6 +92,26 @@ enum Bin {
 }
 
 impl Shape {
+    /// No request fits a slot.
+    const NONE: Self = Self { size: 0, align: WORD, stride: WORD };
+
+    #[inline]
+    fn of(chunk: Layout) -> Result<Self> {
+        let chunk = poison::pad(chunk).map_err(|_| AllocError::BadSlabChunk)?;
+        let align = chunk.align().max(WORD);
+        let stride = round_up(chunk.size().max(WORD) + WORD, align);
+        // Twice `SLOTS` also covers the block's record.
+        if stride.saturating_add(align).saturating_add(2 * SLOTS) > BLOCK_MAX {
+            return Err(AllocError::BadSlabChunk);
+        }
+        // The word would cost such a chunk a whole step of its alignment. A block of its own is
+        // cheaper.
+        if align > PAD_MAX {
+            return Ok(Self::NONE);
+        }
+        Ok(Self { size: stride - WORD, align, stride })
+    }
+
     /// Where the first slot's word goes in memory that starts at `start`.
     #[inline]
     fn first_slot(self, start: NonNull<u8>) -> *mut u8 {
@@ -131,40 +153,22 @@ impl Slots {
     }
 }
 
-impl Kind for Slab {}
-
 impl Cutter for Slab {
     type State = State;
-    type Shape = Shape;
 
     const NAME: &'static str = "Slab";
-    const OPS: Option<&'static Ops> = Some(&Ops::of::<Self>());
 
     #[inline]
-    fn shape(chunk: Layout) -> Result<(Tag, Shape)> {
-        let chunk = poison::pad(chunk).map_err(|_| AllocError::BadSlabChunk)?;
-        let align = chunk.align().max(WORD);
-        let stride = round_up(chunk.size().max(WORD) + WORD, align);
-        // Twice `SLOTS` also covers the block's record.
-        if stride.saturating_add(align).saturating_add(2 * SLOTS) > BLOCK_MAX {
-            return Err(AllocError::BadSlabChunk);
-        }
-        // The word would cost such a chunk a whole step of its alignment. A block of its own is
-        // cheaper.
-        if align > PAD_MAX {
-            return Ok((Tag::Slab, Shape { size: 0, align: WORD, stride: WORD }));
-        }
-        Ok((Tag::Slab, Shape { size: stride - WORD, align, stride }))
+    fn vet(chunk: Layout) -> Result<()> {
+        Shape::of(chunk).map(drop)
     }
 
     #[inline]
-    unsafe fn init(context: NonNull<Context<Self>>, mut shape: Shape) {
-        let context = context.as_ptr();
-        // SAFETY: the caller's promise.
-        let header = unsafe { &(*context).header };
-        if header.block_per_chunk() {
-            shape.size = 0;
-        }
+    unsafe fn init(body: NonNull<Body<Self>>, chunk: Layout) {
+        // SAFETY: the header has been written.
+        let header = unsafe { body.cast::<Header>().as_ref() };
+        let has_slots = !header.blocks().growth().block_per_chunk();
+        let shape = Shape::of(chunk).ok().filter(|_| has_slots).unwrap_or(Shape::NONE);
         let state = State {
             shape,
             current: Cell::new(NonNull::dangling()),
@@ -172,54 +176,53 @@ impl Cutter for Slab {
             sparse: List::new(),
             empty: List::new(),
             odd: Cell::new(0),
-            keeper: shape.slots(header.start, header.keeper_end),
+            keeper: shape.slots(header.blocks().keeper_start(), header.blocks().keeper_end()),
         };
-        // SAFETY: the caller's promise. The state is written before it is borrowed.
+        // SAFETY: the keeper has room for the state, which is written before it is borrowed.
         let state = unsafe {
-            (&raw mut (*context).state).write(state);
-            &(*context).state
+            Body::state_place(body).write(state);
+            body.as_ref().state()
         };
         state.current.set(NonNull::from(&state.keeper));
     }
 
     #[inline]
-    unsafe fn reset(context: &Context<Self>) {
-        let state = &context.state;
+    unsafe fn reset(body: &Body<Self>) {
+        let state = body.state();
         for bin in [&state.dense, &state.sparse, &state.empty] {
             bin.take();
         }
         state.current.set(NonNull::from(&state.keeper));
         state.odd.set(0);
         state.keeper.node.forget();
-        state.keeper.end.set(context.header.keeper_end);
+        state.keeper.end.set(body.blocks().keeper_end());
         state.keeper.countdown.set(1);
         state.keeper.floor.set(usize::MAX);
         // SAFETY: the caller's promise.
-        unsafe { context.rewind_keeper() };
+        unsafe { body.rewind_keeper() };
     }
 
-    fn trim(context: &Context<Self>) {
+    fn trim(body: &Body<Self>) {
         // SAFETY: each empty block's `Slots` is its payload, and the keeper is never among them.
-        unsafe { context.header.release_spares(&context.state.empty) }
+        unsafe { body.blocks().release_spares(&body.state().empty) }
     }
 
     #[inline]
-    fn alloc(context: &Context<Self>, layout: Layout, no_grow: bool) -> Result<NonNull<u8>> {
-        if context.state.shape.fits(layout)
-            && let Some(chunk) = context.take_slot()
+    fn alloc(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+        if body.state().shape.fits(layout)
+            && let Some(chunk) = body.take_slot()
         {
             return Ok(chunk);
         }
-        rejoin(context.alloc_slow(layout, no_grow))
+        rejoin(body.alloc_slow(layout, terms))
     }
 
     #[inline]
-    unsafe fn free(context: &Context<Self>, chunk: NonNull<u8>, layout: Layout) {
-        if !context.state.shape.fits(layout) {
+    unsafe fn free(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
+        if !body.state().shape.fits(layout) {
             // SAFETY: the caller's promise.
-            return unsafe { context.free_odd(chunk, layout) };
+            return unsafe { body.free_odd(chunk, layout) };
         }
-        let chunk = recover(chunk);
         // SAFETY: the chunk is in a slot, so the word before it points to its block's `Slots`.
         let block = unsafe { poison::load(chunk.cast::<NonNull<Slots>>().sub(1)) };
         // SAFETY: the invariant.
@@ -229,23 +232,31 @@ impl Cutter for Slab {
         slots.countdown.set(slots.countdown.get() - 1);
         if slots.countdown.get() == 0 {
             // SAFETY: the invariant.
-            unsafe { context.refile(block) };
+            unsafe { body.refile(block) };
         }
     }
 
     #[inline]
-    unsafe fn resize(
-        context: &Context<Self>,
-        chunk: NonNull<u8>,
-        old: Layout,
-        new: Layout,
-    ) -> Resized {
-        let (was_odd, will_be_odd) =
-            (!context.state.shape.fits(old), !context.state.shape.fits(new));
-        Resized::if_large(&context.header, chunk, was_odd, will_be_odd).unwrap_or_else(|| {
+    unsafe fn resize(body: &Body<Self>, chunk: NonNull<u8>, old: Layout, new: Layout) -> Resized {
+        let (was_odd, will_be_odd) = (!body.state().shape.fits(old), !body.state().shape.fits(new));
+        Resized::if_large(body.header(), chunk, was_odd, will_be_odd).unwrap_or_else(|| {
             let same_extent = round_up(old.size(), GRAIN) == round_up(new.size(), GRAIN);
             Resized::in_place_if(was_odd == will_be_odd && (!was_odd || same_extent))
         })
+    }
+
+    fn survey(body: &Body<Self>, _: &mut Audit<'_>) -> core::result::Result<usize, Fault> {
+        let State { shape, dense, sparse, empty, keeper, .. } = body.state();
+        let mut free =
+            shape.survey(keeper, body.blocks().keeper_start(), body.blocks().keeper_end())?;
+        // SAFETY: nothing is released here.
+        for payload in unsafe { body.blocks().payloads() } {
+            // SAFETY: each ordinary block's payload is its `Slots`, and then the slots.
+            let (slots, start) = unsafe { (payload.cast().as_ref(), payload.cast().add(SLOTS)) };
+            free += shape.survey(slots, start, end_of(payload))?;
+        }
+        let bins_intact = [dense, sparse, empty].iter().all(|bin| bin.is_intact());
+        if bins_intact { Ok(free) } else { Err(Fault::BlockList) }
     }
 }
 
@@ -277,29 +288,15 @@ impl Shape {
     }
 }
 
-impl Context<Slab> {
-    /// Examines the state, and returns the bytes that are free.
-    pub(super) fn survey(&self) -> core::result::Result<usize, Fault> {
-        let State { shape, dense, sparse, empty, keeper, .. } = &self.state;
-        let mut free = shape.survey(keeper, self.header.start, self.header.keeper_end)?;
-        for block in self.header.blocks().filter(|block| !block.is_own()) {
-            // SAFETY: each ordinary block's payload is its `Slots`, and then the slots.
-            let (slots, start) =
-                unsafe { (block.payload().cast().as_ref(), block.payload().add(SLOTS)) };
-            free += shape.survey(slots, start, block.end())?;
-        }
-        let bins_intact = [dense, sparse, empty].iter().all(|bin| bin.is_intact());
-        if bins_intact { Ok(free) } else { Err(Fault::BlockList) }
-    }
-
+impl Body<Slab> {
     /// Takes a slot of the current block.
     #[inline(always)]
     fn take_slot(&self) -> Option<NonNull<u8>> {
-        let block = self.state.current.get();
+        let block = self.state().current.get();
         // SAFETY: the invariant.
         let slots = unsafe { block.as_ref() };
         let chunk = slots.free.pop().or_else(|| {
-            let (word, stride) = (slots.fresh.get(), self.state.shape.stride);
+            let (word, stride) = (slots.fresh.get(), self.state().shape.stride);
             slots.has_fresh(stride).then(|| {
                 slots.fresh.set(word.wrapping_add(stride));
                 // SAFETY: the `stride` bytes at `word` are in the block, and have never been used.
@@ -319,8 +316,8 @@ impl Context<Slab> {
     /// # Safety
     /// None is live.
     unsafe fn rewind_keeper(&self) {
-        self.state.keeper.free.clear();
-        self.state.keeper.fresh.set(self.state.shape.first_slot(self.header.start));
+        self.state().keeper.free.clear();
+        self.state().keeper.fresh.set(self.state().shape.first_slot(self.blocks().keeper_start()));
     }
 
     /// Finds a block's bin, and sets its countdown to reach zero when that changes. An empty
@@ -328,7 +325,7 @@ impl Context<Slab> {
     #[inline]
     fn arm(&self, slots: &Slots) -> Bin {
         let live = slots.live();
-        let (bin, floor) = if slots.free.is_empty() && !slots.has_fresh(self.state.shape.stride) {
+        let (bin, floor) = if slots.free.is_empty() && !slots.has_fresh(self.state().shape.stride) {
             (Bin::Full, live.wrapping_sub(1))
         } else if live > slots.half {
             (Bin::Dense, slots.half)
@@ -336,7 +333,7 @@ impl Context<Slab> {
             (Bin::Sparse, 0)
         } else {
             (
-                if core::ptr::eq(slots, &self.state.keeper) { Bin::Sparse } else { Bin::Empty },
+                if core::ptr::eq(slots, &self.state().keeper) { Bin::Sparse } else { Bin::Empty },
                 usize::MAX,
             )
         };
@@ -351,16 +348,18 @@ impl Context<Slab> {
     /// `block` meets the invariant, is not current and is in no bin. `bin` is what `arm` gave.
     #[inline]
     unsafe fn shelve(&self, block: NonNull<Slots>, bin: Bin) {
-        let state = &self.state;
+        let state = self.state();
         let list = match bin {
             Bin::Full => return,
             Bin::Dense => &state.dense,
             Bin::Sparse => &state.sparse,
-            Bin::Empty if state.empty.first().is_none() || self.header.has(bit::NO_GROW) => {
+            Bin::Empty
+                if state.empty.first().is_none() || self.blocks().is_frozen(Terms::empty()) =>
+            {
                 &state.empty
             }
             // SAFETY: an empty block is never the keeper, and nothing points to it.
-            Bin::Empty => return unsafe { self.header.release(Block::of_payload(block.cast())) },
+            Bin::Empty => return unsafe { self.blocks().release(block.cast()) },
         };
         // SAFETY: the caller's promise. A block leaves its bin before it is released.
         unsafe { list.push(block.cast()) };
@@ -372,7 +371,7 @@ impl Context<Slab> {
         let node = bin.first()?;
         // SAFETY: a node in a bin starts a live `Slots`, and leaves bins only this way.
         unsafe { node.as_ref().detach() };
-        Some(self.state.current.replace(node.cast()))
+        Some(self.state().current.replace(node.cast()))
     }
 
     /// Files a block whose bin may have changed, and keeps the fullest block current.
@@ -382,7 +381,7 @@ impl Context<Slab> {
     #[cold]
     #[inline(never)]
     unsafe fn refile(&self, block: NonNull<Slots>) {
-        let state = &self.state;
+        let state = self.state();
         let current = state.current.get();
         // SAFETY: the invariant.
         let current_bin = self.arm(unsafe { current.as_ref() });
@@ -409,49 +408,41 @@ impl Context<Slab> {
 
     #[cold]
     #[inline(never)]
-    fn alloc_slow(&self, layout: Layout, no_grow: bool) -> Result<NonNull<u8>> {
-        let (header, state) = (&self.header, &self.state);
+    fn alloc_slow(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+        let (header, state) = (self.header(), self.state());
         if layout.size() == 0 {
             return Ok(dangling(layout.align()));
         }
         if !state.shape.fits(layout) {
-            return self.cut_odd(layout).map_or_else(
-                || {
-                    header.alloc_own(
-                        round_up(layout.size(), GRAIN),
-                        layout.align().max(GRAIN),
-                        no_grow,
-                    )
-                },
-                Ok,
-            );
+            return self
+                .cut_odd(layout)
+                .map_or_else(|| header.blocks().alloc_own(layout, terms), Ok);
         }
         let switched = [&state.dense, &state.sparse, &state.empty]
             .into_iter()
             .find_map(|bin| self.switch_to(bin));
         let full = match switched {
             Some(full) => full,
-            None => state.current.replace(self.grow(no_grow)?),
+            None => state.current.replace(self.grow(terms)?),
         };
         // SAFETY: the invariant.
         self.arm(unsafe { full.as_ref() });
         self.take_slot().ok_or(AllocError::OutOfMemory)
     }
 
-    fn grow(&self, no_grow: bool) -> Result<NonNull<Slots>> {
-        self.header.may_grow(no_grow).map_err(|error| self.header.refuse(error))?;
-        let shape = self.state.shape;
-        let block = self.header.grow(SLOTS + (shape.align - WORD) + shape.stride, true)?;
-        let slots = block.payload().cast::<Slots>();
+    fn grow(&self, terms: Terms) -> Result<NonNull<Slots>> {
+        let shape = self.state().shape;
+        let payload = self.blocks().grow(SLOTS + (shape.align - WORD) + shape.stride, terms)?;
+        let slots = payload.cast::<Slots>();
         poison::open(slots.cast(), SLOTS);
         // SAFETY: the block is new, and has room for `Slots`.
-        unsafe { slots.write(shape.slots(block.payload().add(SLOTS), block.end())) };
+        unsafe { slots.write(shape.slots(payload.cast().add(SLOTS), end_of(payload))) };
         Ok(slots)
     }
 
     /// Cuts an odd chunk from the far end of the keeper.
     fn cut_odd(&self, layout: Layout) -> Option<NonNull<u8>> {
-        let keeper = &self.state.keeper;
+        let keeper = &self.state().keeper;
         if keeper.live() == 0 {
             // SAFETY: no slot is live.
             unsafe { self.rewind_keeper() };
@@ -460,10 +451,10 @@ impl Context<Slab> {
             round_down(keeper.end.get(), GRAIN).checked_sub(round_up(layout.size(), GRAIN))?;
         let addr = Some(round_down(top, layout.align()))
             .filter(|&addr| addr >= keeper.fresh.get().addr())?;
-        self.state.odd.set(self.state.odd.get() + 1);
+        self.state().odd.set(self.state().odd.get() + 1);
         // SAFETY: `addr` is the lowest odd chunk, and not below `fresh`.
         unsafe { self.move_keeper_end(addr) };
-        NonNull::new(self.header.start.as_ptr().with_addr(addr))
+        NonNull::new(self.blocks().keeper_start().as_ptr().with_addr(addr))
     }
 
     /// Gives the keeper more or fewer fresh slots, which may change its bin.
@@ -471,9 +462,9 @@ impl Context<Slab> {
     /// # Safety
     /// `end` is in the keeper, above every slot that has been used, and below every live odd chunk.
     unsafe fn move_keeper_end(&self, end: usize) {
-        let keeper = &self.state.keeper;
+        let keeper = &self.state().keeper;
         keeper.end.set(end);
-        if self.state.current.get() != NonNull::from(keeper) {
+        if self.state().current.get() != NonNull::from(keeper) {
             // SAFETY: a block leaves bins only this way. The keeper is not current.
             unsafe {
                 keeper.node.detach();
@@ -487,18 +478,18 @@ impl Context<Slab> {
     #[cold]
     #[inline(never)]
     unsafe fn free_odd(&self, chunk: NonNull<u8>, layout: Layout) {
-        let (header, state) = (&self.header, &self.state);
+        let (header, state) = (self.header(), self.state());
         if layout.size() == 0 {
             return;
         }
-        if !header.in_keeper(chunk) {
+        if !header.blocks().in_keeper(chunk) {
             // SAFETY: an odd chunk outside the keeper has a block of its own.
-            return unsafe { header.free_own(chunk, layout.size()) };
+            return unsafe { header.blocks().free_own(chunk, layout.size()) };
         }
         state.odd.set(state.odd.get() - 1);
         if state.odd.get() == 0 {
             // SAFETY: no odd chunk is left.
-            unsafe { self.move_keeper_end(header.keeper_end) };
+            unsafe { self.move_keeper_end(header.blocks().keeper_end()) };
         } else if chunk.addr().get() == state.keeper.end.get() {
             // SAFETY: the chunk was the lowest, so the others are above its end.
             unsafe { self.move_keeper_end(chunk.addr().get() + round_up(layout.size(), GRAIN)) };

@@ -4,10 +4,10 @@
 //! any pointer in logarithmic time without reading through it. Each entry is sealed with a
 //! checksum, so that one hit by an overrun is reported and not followed.
 
-use crate::base::arith::{GRAIN, is_within, round_up};
+use super::header::Header;
+use crate::base::arith::{GRAIN, dangling, round_up};
 use crate::base::fault::{Corruption, Fault};
 use crate::base::poison::{LEDGER_ENTRY, close, guard_end, load, open, pad, reveal, store};
-use crate::header::{Header, dangling, recover};
 use core::{alloc::Layout, cell::Cell, ptr::NonNull};
 
 const _: () = assert!(round_up(size_of::<Entry>(), GRAIN) == LEDGER_ENTRY);
@@ -25,6 +25,8 @@ struct Entry {
 }
 
 /// An entry whose seal was whole, and its address.
+///
+/// Invariant: `at` is the entry of a live chunk.
 #[derive(Clone, Copy)]
 struct Found {
     at: NonNull<Entry>,
@@ -54,9 +56,10 @@ impl Found {
         words.into_iter().fold(1, |sum, word| hash(sum ^ word).rotate_left(usize::BITS / 2)) << 8
     }
 
-    /// Reads the target of a link.
-    fn read(at: NonNull<Entry>) -> Result<Self, Fault> {
-        // SAFETY: the ledger's invariant. Any bits make an `Entry`.
+    /// # Safety
+    /// `at` is the entry of a live chunk, which stays live while the result is used.
+    unsafe fn read(at: NonNull<Entry>) -> Result<Self, Fault> {
+        // SAFETY: the entry is live, and any bits make an `Entry`.
         let found = Self { at, entry: unsafe { load(at) } };
         if found.checksum() == found.entry.seal & !0xFF { Ok(found) } else { Err(Fault::Overrun) }
     }
@@ -96,7 +99,8 @@ impl Ledger {
     fn find(&self, chunk: usize) -> Result<(Place, Option<Found>), Fault> {
         let (mut place, mut next, mut path) = (None, self.root.get(), hash(chunk));
         while let Some(at) = next {
-            let found = Found::read(at)?;
+            // SAFETY: `at` is the root or a link in a sealed entry.
+            let found = unsafe { Found::read(at) }?;
             if found.chunk() == chunk {
                 return Ok((place, Some(found)));
             }
@@ -120,11 +124,13 @@ impl Ledger {
     fn remove(&self, place: Place, gone: Found) -> Result<(), Fault> {
         let (mut leaf, mut leaf_place) = (gone, None);
         while let Some((side, at)) = (0..2).find_map(|side| Some((side, leaf.entry.below[side]?))) {
-            (leaf_place, leaf) = (Some((leaf, side)), Found::read(at)?);
+            // SAFETY: `at` is a link in a sealed entry.
+            (leaf_place, leaf) = (Some((leaf, side)), unsafe { Found::read(at) }?);
         }
         if leaf_place.is_some() {
             self.link(leaf_place, None);
-            leaf.entry.below = Found::read(gone.at)?.entry.below;
+            // SAFETY: the chunk is live until its entry is out.
+            leaf.entry.below = unsafe { Found::read(gone.at) }?.entry.below;
             leaf.write();
         }
         self.link(place, leaf_place.map(|_| leaf.at));
@@ -134,13 +140,14 @@ impl Ledger {
     /// Writes a new chunk's guard and entry.
     ///
     /// # Safety
-    /// The chunk is live, has the padded size of `layout`, and has no entry.
+    /// The chunk is live, has the padded size of `layout` and its block's provenance, and has no
+    /// entry.
     pub unsafe fn enter(&self, chunk: NonNull<u8>, layout: Layout) {
         if layout.size() == 0 {
             return;
         }
-        // SAFETY: the caller's promise.
-        let at = unsafe { recover(chunk).add(guard_end(layout.size())) }.cast();
+        // SAFETY: the padded size has room for the entry after the guard.
+        let at = unsafe { chunk.add(guard_end(layout.size())) }.cast();
         let seal = layout.align().trailing_zeros() as usize;
         let new = Found { at, entry: Entry { below: [None; 2], size: layout.size(), seal } };
         let guard = new.guard();
@@ -159,20 +166,18 @@ impl Ledger {
     /// fault and returns `None`, and the chunk must be left alone.
     pub fn strike(&self, header: &Header, chunk: NonNull<u8>, layout: Layout) -> Option<Layout> {
         if layout.size() != 0 || chunk != dangling(layout.align()) {
-            self.try_strike(header, chunk.addr().get(), layout)
+            self.try_strike(header, chunk, layout)
                 .map_err(|fault| self.note(header, fault))
                 .ok()?;
         }
         pad(layout).ok()
     }
 
-    fn try_strike(&self, header: &Header, chunk: usize, layout: Layout) -> Result<(), Fault> {
+    fn try_strike(&self, header: &Header, ptr: NonNull<u8>, layout: Layout) -> Result<(), Fault> {
+        let chunk = ptr.addr().get();
         let (place, Some(found)) = self.find(chunk)? else {
-            let mut blocks = header.blocks().map(|block| block.extent());
-            let ours = chunk == self.last_freed.get()
-                || is_within(chunk, header.addr(), header.keeper_size())
-                || blocks
-                    .any(|(start, layout)| is_within(chunk, start.addr().get(), layout.size()));
+            let ours =
+                chunk == self.last_freed.get() || header.blocks().block_around(ptr).is_some();
             return Err(if ours { Fault::DoubleFree } else { Fault::ForeignChunk });
         };
         if (found.entry.size, found.entry.seal & 0xFF)
@@ -186,7 +191,7 @@ impl Ledger {
     }
 
     fn note(&self, header: &Header, fault: Fault) {
-        self.first_fault.update(|first| first.or(Some(Corruption::new(header, fault))));
+        self.first_fault.update(|first| first.or(Some(header.blame(fault))));
     }
 
     /// Verifies every live chunk, and returns the first fault ever seen.
@@ -206,7 +211,8 @@ impl Ledger {
                 waiting.push(at).map_err(|_| Fault::Overrun)?;
             }
             let Some(at) = waiting.pop() else { return Ok(()) };
-            let found = Found::read(at)?;
+            // SAFETY: `at` is the root or a link in a sealed entry.
+            let found = unsafe { Found::read(at) }?;
             found.verify_guard()?;
             links = found.entry.below;
         }

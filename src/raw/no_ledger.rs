@@ -1,7 +1,7 @@
 //! What stands in for the ledger without the `checks` feature.
 
-use crate::base::fault::Corruption;
-use crate::header::Header;
+use super::header::Header;
+use crate::base::{fault::Corruption, poison};
 use core::{alloc::Layout, ptr::NonNull};
 
 pub struct Ledger;
@@ -19,7 +19,7 @@ impl Ledger {
 
     #[inline(always)]
     pub fn strike(&self, _: &Header, _: NonNull<u8>, layout: Layout) -> Option<Layout> {
-        crate::base::poison::pad(layout).ok()
+        poison::pad(layout).ok()
     }
 
     #[inline(always)]

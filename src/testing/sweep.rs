@@ -1,8 +1,9 @@
 //! Failing each allocation in turn.
 
 use super::{Failure, Misuse, Strict};
+use crate::context::Context;
+use crate::handle::Root;
 use crate::source::contract::Hints;
-use crate::{Context, Root};
 use core::fmt;
 
 /// What a sweep found.

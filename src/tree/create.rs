@@ -1,37 +1,54 @@
-//! Creating a context: one `acquire`, a header at the start of the block, a link to the parent.
+//! Creating a context.
+//!
+//! 1. The kind checks the `Config`, before any memory is taken.
+//! 2. One block is acquired for the keeper, and charged to the limits.
+//! 3. A new source or limit moves into the keeper.
+//! 4. The header is written at the keeper's start, and the kind's state behind it.
+//! 5. The parent adopts the context, which is whole by then.
+//!
+//! Only the first two can fail, so a failure has nothing to undo.
 
-use super::stored::Stored;
-use super::{Limit, Source};
 use crate::base::arith::{self, GRAIN};
 use crate::base::error::Result;
-use crate::base::list::{List, Node};
-use crate::base::poison;
-use crate::config::Spec;
-use crate::header::{Header, bit};
-use crate::kind::Tag;
+use crate::config::{Config, Spec};
+use crate::kind::{Body, Kind, LARGEST_BODY};
+use crate::raw::blocks::Blocks;
+use crate::raw::header::Header;
+use crate::raw::limit::Chain;
+use crate::raw::site::Site;
+use crate::raw::status::Marks;
+use crate::raw::supply::{Stored, Supply};
 use crate::source::contract::BlockSource;
-use crate::{AllocSet, Config, Context, Kind, block};
-use core::{cell::Cell, mem::MaybeUninit, ptr::NonNull};
+use core::{num::NonZero, ptr::NonNull};
 
 /// Creates a context on its parent's source.
 #[inline(always)]
-pub fn child<K: Kind>(parent: &Header, config: Config<K>) -> Result<NonNull<Context<K>>> {
-    let refuse = |error| parent.refuse(error);
-    let (tag, shape) = K::shape(config.chunk).map_err(refuse)?;
-    let (spec, source, fixed) = (config.spec.tagged(tag), parent.source.get(), fixed_size::<K>());
-    let header = if config.limit.is_some() || parent.has(bit::WIPE | bit::WATCHED) {
-        // A copy, so that the other branch need not keep `spec` in memory.
-        with_options(Some(parent), source, fixed, &{ spec }, config.limit).map_err(refuse)?
+pub fn child<K: Kind>(parent: &Header, config: Config<K>) -> Result<NonNull<Body<K>>> {
+    let refuse = |error| parent.status().refuse(error);
+    K::vet(config.chunk()).map_err(refuse)?;
+    let (supply, spec, reserved) = (parent.blocks().supply(), config.spec(), Body::<K>::SIZE);
+    let needs_more = Marks::WIPE | Marks::LIMITED | Marks::ODD_HINTS;
+    let header = if config.new_limit().is_some() || parent.status().any(needs_more) {
+        // SAFETY: the parent's limits and source outlive its child, and the site has room for a `K`.
+        unsafe {
+            let site = acquire(Some(parent), supply, &config, reserved).map_err(refuse)?;
+            write_header(&site, Some(parent), supply, &{ spec })
+        }
     } else {
-        let size = if spec.keeper == 0 { source.block_size() } else { spec.keeper.max(fixed) };
-        let keeper = block::obtain(source, None, size, GRAIN, true).map_err(refuse)?;
-        let blocks = spec.blocks_or_default(source);
-        // SAFETY: the keeper is new, from the parent's source, and at least `fixed` bytes: a
-        // context whose source hints at less than `FIXED_MAX` is `WATCHED`.
-        unsafe { place(keeper, fixed, &Spec { blocks, ..spec }, source, Some(parent)) }
+        // The same steps, inlined for the common case. That halves the instructions of creating
+        // and deleting a context on `Recycle`.
+        let size = spec.keeper.map_or(supply.growth().first(), |size| size.get().max(reserved));
+        let keeper = Site::acquire_exactly(supply, Chain::NONE, size).map_err(refuse)?;
+        let site = Site { keeper, reserved, limit: None };
+        // SAFETY: the parent's source outlives its child. The keeper is at least `reserved` bytes,
+        // since a smaller hint than that is one of the `ODD_HINTS`.
+        unsafe {
+            let blocks = Blocks::new(site, supply, spec.growth_on(supply), spec.seed);
+            Header::write(keeper.cast(), blocks, spec.name)
+        }
     };
-    // SAFETY: the header is `K`'s, and its keeper has room for the state.
-    Ok(unsafe { start::<K>(header, shape) })
+    // SAFETY: the header was just written from this config, on the parent's source and limits.
+    Ok(unsafe { finish(header, Some(parent), &config) })
 }
 
 /// Creates a context that holds its own source.
@@ -40,198 +57,93 @@ pub fn with_source<S: BlockSource, K: Kind>(
     parent: Option<&Header>,
     source: S,
     config: Config<K>,
-) -> Result<NonNull<Context<K>>> {
-    let refuse = |error| parent.map_or(error, |parent| parent.refuse(error));
-    let (tag, shape) = K::shape(config.chunk).map_err(refuse)?;
+) -> Result<NonNull<Body<K>>> {
+    let refuse = |error| parent.map_or(error, |parent| parent.status().refuse(error));
+    K::vet(config.chunk()).map_err(refuse)?;
     let stored = Stored::new(source);
-    // SAFETY: this is used only to acquire the keeper, while `stored` is in place.
-    let source = unsafe { Source::new(NonNull::from(&stored).cast()) };
     // The keeper is aligned to `GRAIN` whatever the source's type, so that type is padded for.
-    let (fixed, align) = (fixed_size::<K>(), align_of::<Stored<S>>().max(GRAIN));
-    let used = fixed + (align - GRAIN) + arith::round_up(size_of::<Stored<S>>(), GRAIN);
-    let header = with_options(parent, source, used, &config.spec.tagged(tag), config.limit)
-        .map_err(refuse)?;
-    let skip = if align > GRAIN { arith::padding(header.addr().get() + fixed, align) } else { 0 };
-    // SAFETY: `used` left room for the state, and for the source at its alignment.
+    let (body, align) = (Body::<K>::SIZE, align_of::<Stored<S>>().max(GRAIN));
+    let reserved = body + (align - GRAIN) + arith::round_up(size_of::<Stored<S>>(), GRAIN);
+    // SAFETY: the parent's limits outlive its child, and `reserved` is a multiple of `GRAIN`.
+    let site = unsafe { acquire(parent, stored.supply(), &config, reserved) }.map_err(refuse)?;
+    let skip =
+        if align > GRAIN { arith::padding(site.keeper.addr().get() + body, align) } else { 0 };
+    let spec = Spec { seed: config.spec().seed.with(Marks::OWNS_SOURCE), ..config.spec() };
+    // SAFETY: the site has room for a `K`, and behind that for the source at its alignment. The
+    // source stays there until the context is deleted.
     unsafe {
-        header.as_ref().source.set(stored.move_to(header.byte_add(fixed + skip).cast()));
-        header.as_ref().set(bit::OWNS_SOURCE);
-        Ok(start::<K>(header, shape))
+        let supply = stored.move_to(site.keeper.cast().byte_add(body + skip));
+        Ok(finish(write_header(&site, parent, supply, &spec), parent, &config))
     }
 }
 
-/// No kind's `fixed_size` is more.
-const FIXED_MAX: usize = arith::round_up(size_of::<Context<AllocSet>>(), GRAIN);
-
-/// The bytes at the start of a keeper that the header and the kind's state take.
-const fn fixed_size<K: Kind>() -> usize {
-    const { assert!(align_of::<Context<K>>() <= GRAIN && size_of::<Context<K>>() <= FIXED_MAX) };
-    arith::round_up(size_of::<Context<K>>(), GRAIN)
-}
-
-/// Places a header under any limits and flags. The first `used` bytes of the keeper are set aside,
-/// and the caller writes the kind's state there.
-#[inline(always)]
-fn with_options(
-    parent: Option<&Header>,
-    source: Source,
-    used: usize,
-    spec: &Spec,
-    limit: Option<LimitSpec>,
-) -> Result<NonNull<Header>> {
-    match limit {
-        Some(LimitSpec { max, create }) => create(parent, source, used, spec, max),
-        None => under_limit(parent, source, used, spec, parent.and_then(Header::limit)),
-    }
-}
-
-/// A limit in a `Config`. It brings the code for limits with it, so that a program that sets none
-/// links none.
-#[derive(Clone, Copy)]
-pub struct LimitSpec {
-    pub max: usize,
-    create: CreateLimited,
-}
-
-type CreateLimited = fn(Option<&Header>, Source, usize, &Spec, usize) -> Result<NonNull<Header>>;
-
-impl LimitSpec {
-    #[inline]
-    pub const fn new(max: usize) -> Self {
-        Self { max, create: with_own_limit }
-    }
-}
-
-/// Keeps the limit's record after the `used` bytes.
-#[inline(never)]
-fn with_own_limit(
-    parent: Option<&Header>,
-    source: Source,
-    used: usize,
-    spec: &Spec,
-    max: usize,
-) -> Result<NonNull<Header>> {
-    let limit = Limit::new(max, parent.and_then(|parent| parent.limit.get()));
-    let with_record = used + arith::round_up(size_of::<Limit>(), GRAIN);
-    let header = under_limit(parent, source, with_record, spec, Some(&limit))?;
-    // SAFETY: there is room for the record, and the header is pointed at its new place before
-    // anything reads the old one.
-    unsafe {
-        let record = header.byte_add(used).cast::<Limit>();
-        limit.move_to(record);
-        header.as_ref().limit.set(Some(record));
-        header.as_ref().set(bit::OWNS_LIMIT);
-    }
-    Ok(header)
-}
-
-/// `limit` is the parent's, or one whose `outer` is that.
-#[cold]
-#[inline(never)]
-fn under_limit(
-    parent: Option<&Header>,
-    source: Source,
-    mut used: usize,
-    spec: &Spec,
-    limit: Option<&Limit>,
-) -> Result<NonNull<Header>> {
-    // A context that cannot grow would have no memory at all with a block per chunk.
-    let block_per_chunk = source.block_per_chunk() && spec.state & bit::NO_GROW == 0;
-    let size = match spec.keeper {
-        _ if block_per_chunk => 0,
-        0 => arith::fit(source.block_size(), Limit::room(limit)),
-        size => size,
-    };
-    let keeper = block::obtain(source, limit, size.max(used), GRAIN, true)?;
-
-    let mut spec = Spec { blocks: spec.blocks_or_default(source), ..*spec };
-    spec.blocks.1 = spec.blocks.1.max(spec.blocks.0);
-    if block_per_chunk {
-        (used, spec.blocks.1) = (arith::round_down(keeper.len(), GRAIN), 0);
-    }
-    if limit.is_some() || source.block_per_chunk() || source.block_size() < FIXED_MAX {
-        spec.state |= bit::WATCHED;
-    }
-    spec.state |= parent.map_or(0, |parent| parent.state.get() & bit::WIPE);
-    // SAFETY: the keeper is new, from `source`, and at least `used` bytes. That source is the
-    // parent's, or the caller moves it into the keeper.
-    unsafe {
-        let header = place(keeper, used, &spec, source, parent);
-        header.as_ref().limit.set(limit.map(NonNull::from));
-        Ok(header)
-    }
-}
-
-impl Spec {
-    #[inline(always)]
-    fn tagged(self, tag: Tag) -> Self {
-        Self { state: self.state | (tag as u32 * bit::TAG_ONE), ..self }
-    }
-
-    #[inline(always)]
-    fn blocks_or_default(&self, source: Source) -> (usize, usize) {
-        let (first, max) = source.default_blocks();
-        // A large keeper shows that memory is not scarce.
-        if self.blocks.0 == 0 { (first, max.max(self.keeper)) } else { self.blocks }
-    }
-}
-
-/// Writes a header that has no limit, and links it to its parent.
+/// Acquires a keeper under the parent's limits and the config's own.
 ///
 /// # Safety
-/// `keeper` is an unused block from `source`, aligned to `GRAIN`. `used`, a multiple of `GRAIN`,
-/// covers the header and the kind's state, and is at most the block's size.
+/// The keeper is for a child of `parent`. `reserved` is a type's size, and a multiple of `GRAIN`.
 #[inline(always)]
-unsafe fn place(
-    keeper: NonNull<[u8]>,
-    used: usize,
-    spec: &Spec,
-    source: Source,
+unsafe fn acquire<K>(
     parent: Option<&Header>,
-) -> NonNull<Header> {
-    // SAFETY: the caller's promise.
-    let start = unsafe { keeper.cast::<u8>().add(used) };
-    let keeper_end = keeper.addr().get() + keeper.len();
-    let header = Header {
-        siblings: parent.map_or(Node::new(), |parent| parent.children.node()),
-        cursor: Cell::new(start),
-        end: Cell::new(keeper_end),
-        start,
-        keeper_end,
-        first_block: spec.blocks.0,
-        max_block: spec.blocks.1,
-        name: spec.name,
-        ops: Cell::new(MaybeUninit::uninit()),
-        source: Cell::new(source),
-        parent: Cell::new(parent.map(NonNull::from)),
-        id: spec.id,
-        state: Cell::new(spec.state),
-        limit: Cell::new(None),
-        children: List::new(),
-        callbacks: Cell::new(None),
-        blocks: List::new(),
-        grown: Cell::new(0),
-        peak: Cell::new(0),
-        ledger: crate::raw::ledger::Ledger::new(),
-    };
-    poison::close(start, keeper.len() - used);
-    // SAFETY: the caller's promise.
-    unsafe { keeper.cast().write(header) };
-    if let Some(parent) = parent {
-        // SAFETY: the header starts with its node, and is unlinked before it or its parent is
-        // deleted.
-        unsafe { parent.children.commit(keeper.cast()) };
-        parent.set(bit::DEPENDANTS);
+    supply: Supply<'_>,
+    config: &Config<K>,
+    reserved: usize,
+) -> Result<Site> {
+    let outer = parent.map_or(Chain::NONE, |parent| parent.blocks().limits());
+    let spec = config.spec();
+    let size = if spec.block_per_chunk_on(supply) { NonZero::new(1) } else { spec.keeper };
+    match config.new_limit() {
+        // SAFETY: the parent's limits outlive its child.
+        Some(limit) => unsafe { limit.acquire(supply, outer, size, reserved) },
+        None => Site::acquire(supply, outer, size, reserved),
     }
-    keeper.cast()
 }
 
+/// Writes a header under any limits, flags and hints.
+///
 /// # Safety
-/// `header` was just placed for the kind `K`, and has the provenance of its keeper.
+/// `supply` granted the site, whose reserved bytes cover the body of the spec's kind. The supply and
+/// the site's limit outlive the context, and the spec has `OWNS_SOURCE` exactly if the supply is in
+/// the keeper. `finish` is called next.
+#[inline(never)]
+unsafe fn write_header(
+    site: &Site,
+    parent: Option<&Header>,
+    supply: Supply<'_>,
+    spec: &Spec,
+) -> NonNull<Header> {
+    let (hinted, growth) = (supply.growth(), spec.growth_on(supply));
+    let (reserved, growth) = if spec.block_per_chunk_on(supply) {
+        (arith::round_down(site.keeper.len(), GRAIN), growth.without_blocks())
+    } else {
+        (site.reserved, growth.reaching(growth.first()))
+    };
+    let mut marks = Marks::empty();
+    marks.set(Marks::LIMITED, site.limit.is_some());
+    marks.set(Marks::ODD_HINTS, hinted.block_per_chunk() || hinted.first() < LARGEST_BODY);
+    marks.set(Marks::WIPE, parent.is_some_and(|parent| parent.status().any(Marks::WIPE)));
+    // SAFETY: the reserved bytes have only grown, and the rest is what the caller vouches for.
+    unsafe {
+        let blocks = Blocks::new(Site { reserved, ..*site }, supply, growth, spec.seed.with(marks));
+        Header::write(site.keeper.cast(), blocks, spec.name)
+    }
+}
+
+/// Writes the kind's state, and links the context to its parent.
+///
+/// # Safety
+/// `header` was just written from `config`, whose chunk the kind has vetted. Its source and outer
+/// limits are its own or the parent's.
 #[inline(always)]
-unsafe fn start<K: Kind>(header: NonNull<Header>, shape: K::Shape) -> NonNull<Context<K>> {
-    let context = header.cast::<Context<K>>();
-    // SAFETY: the caller's promise.
-    unsafe { K::init(context, shape) };
-    context
+unsafe fn finish<K: Kind>(
+    header: NonNull<Header>,
+    parent: Option<&Header>,
+    config: &Config<K>,
+) -> NonNull<Body<K>> {
+    // SAFETY: a `Config<K>` has the tag of `K`, and the keeper has room for its state.
+    unsafe { K::init(header.cast(), config.chunk()) };
+    if let Some(parent) = parent {
+        // SAFETY: the context is whole and new, so it is on no list and has no descendant.
+        unsafe { parent.adopt(header) };
+    }
+    header.cast()
 }

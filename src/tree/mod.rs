@@ -1,13 +1,6 @@
-//! The tree of contexts: creating, moving and deleting them, and what they share.
+//! The tree of contexts: creating, moving, walking and deleting them.
 
-mod callback;
-pub(crate) mod create;
-mod limit;
-mod reparent;
-mod stored;
-pub(crate) mod teardown;
-mod walk;
-
-pub(crate) use callback::Callback;
-pub(crate) use limit::Limit;
-pub(crate) use stored::Source;
+pub mod create;
+pub mod reparent;
+pub mod teardown;
+pub mod walk;

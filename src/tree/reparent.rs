@@ -1,81 +1,87 @@
 //! Moving a subtree, and what a subtree inherits.
 
-use super::Limit;
+use super::walk::subtree;
 use crate::base::flags::Flags;
-use crate::header::{Header, bit};
-use core::ptr::NonNull;
+use crate::raw::header::Header;
+use crate::raw::status::Marks;
 
-impl Header {
-    /// Makes this context a child of `new`, if the sources and the limits allow it.
-    ///
-    /// # Safety
-    /// `new` is not this context or a descendant, and nothing relies on the old parent to keep
-    /// this context alive.
-    #[inline]
-    pub unsafe fn move_to(&self, new: &Header) -> bool {
-        let Some(old) = self.parent().filter(|old| old.source == new.source) else { return false };
-        if old.limit.get() != new.limit.get() && !self.move_charge(old, new) {
-            return false;
-        }
-        if new.has(bit::WIPE) && !self.has(bit::WIPE) {
-            self.spread_wipe();
-        }
-        // SAFETY: a context with a parent is on that parent's list. The subtree now uses the
-        // source and limits of `new`, and by the caller's promise no cycle forms.
-        unsafe {
-            self.siblings.unlink();
-            new.children.push(self.keeper().cast());
-        }
-        self.parent.set(Some(NonNull::from(new)));
-        new.set(bit::DEPENDANTS);
-        true
+/// Makes a context a child of `new`, if the sources and the limits allow it.
+///
+/// # Safety
+/// `new` is not the context or a descendant, and nothing relies on the old parent to keep the
+/// context alive.
+#[inline]
+pub unsafe fn move_to(context: &Header, new: &Header) -> bool {
+    // SAFETY: the parent outlives its child.
+    let Some(old) = context.parent().map(|old| unsafe { old.as_ref() }) else { return false };
+    if old.blocks().supply() != new.blocks().supply() {
+        return false;
     }
-
-    /// Moves the subtree's bytes from the limits of `old` to those of `new`.
-    #[cold]
-    fn move_charge(&self, old: &Header, new: &Header) -> bool {
-        // SAFETY: nothing here changes the tree's shape.
-        let subtree = || unsafe { self.subtree() }.map(|(header, _)| header);
-        let bytes = subtree().map(Header::held).sum();
-        // Taken off first, so that a limit above both parents does not count the bytes twice.
-        Limit::discharge(old.limit(), bytes);
-        if let Some(refuser) = Limit::refuser(new.limit(), bytes) {
-            new.refuse(refuser.refuse());
-            Limit::charge(old.limit(), bytes);
-            return false;
-        }
-        Limit::charge(new.limit(), bytes);
-        for header in subtree() {
-            let nearest_above = header.own_limit().map_or(&header.limit, |own| &own.outer);
-            if nearest_above.get() == old.limit.get() {
-                nearest_above.set(new.limit.get());
-            }
-            if header.limit().is_some() {
-                header.set(bit::WATCHED);
-            }
-        }
-        true
+    // SAFETY: the context is about to become a child of `new`, which is outside its subtree.
+    if old.blocks().limits() != new.blocks().limits() && !unsafe { move_charge(context, old, new) }
+    {
+        return false;
     }
+    if new.status().any(Marks::WIPE) && !context.status().any(Marks::WIPE) {
+        spread_wipe(context);
+    }
+    // SAFETY: the context has a parent. It now uses the source and limits of `new`, of which it is
+    // no ancestor.
+    unsafe {
+        context.leave_parent();
+        new.adopt(context.pointer());
+    }
+    true
+}
 
-    pub fn set_flags(&self, flags: Flags) {
-        if flags.contains(Flags::WIPE) {
-            if !self.has(bit::WIPE) {
-                self.spread_wipe();
-            }
-        } else if !self.parent().is_some_and(|parent| parent.has(bit::WIPE)) {
-            self.unset(bit::WIPE);
+/// Moves a subtree and its bytes from the limits of `old` to those of `new`, if they have room.
+///
+/// # Safety
+/// `old` is the parent of `top`, and `new` is outside its subtree. After `true`, `new` adopts it.
+#[cold]
+unsafe fn move_charge(top: &Header, old: &Header, new: &Header) -> bool {
+    let (from, to) = (old.blocks().limits(), new.blocks().limits());
+    // SAFETY: nothing here changes the tree's shape.
+    let members = || unsafe { subtree(top) }.map(|(header, _)| header.blocks());
+    let bytes = members().map(|blocks| blocks.held()).sum();
+    // The bytes come off first, so that a limit above both parents does not count them twice.
+    from.discharge(bytes);
+    if let Some(refuser) = to.refuser(bytes) {
+        new.status().refuse(refuser.refuse());
+        from.charge(bytes);
+        return false;
+    }
+    to.charge(bytes);
+    for blocks in members() {
+        if blocks.outer_limits() == from {
+            // SAFETY: the new limits are those of the future ancestors, none of them in the subtree.
+            unsafe { blocks.set_outer_limits(to) };
         }
-        if flags.contains(Flags::NO_GROW) {
-            self.set(bit::NO_GROW);
-        } else {
-            self.unset(bit::NO_GROW);
+        if blocks.limits().nearest().is_some() {
+            blocks.status().note_limited();
         }
     }
+    true
+}
 
-    /// Keeps the rule that a context with `WIPE` has only descendants with `WIPE`.
-    #[cold]
-    fn spread_wipe(&self) {
-        // SAFETY: nothing here changes the tree's shape.
-        unsafe { self.subtree() }.for_each(|(header, _)| header.set(bit::WIPE));
+/// Replaces a context's flags, except that it keeps a `WIPE` that its parent has.
+pub fn set_flags(context: &Header, mut flags: Flags) {
+    // SAFETY: the parent outlives its child.
+    let parent = context.parent().map(|parent| unsafe { parent.as_ref() });
+    if parent.is_some_and(|parent| parent.status().any(Marks::WIPE)) {
+        flags |= Flags::WIPE;
+    }
+    if flags.contains(Flags::WIPE) && !context.status().any(Marks::WIPE) {
+        spread_wipe(context);
+    }
+    context.status().set_flags(flags);
+}
+
+/// Keeps the rule that a context with `WIPE` has only descendants with `WIPE`.
+#[cold]
+fn spread_wipe(top: &Header) {
+    // SAFETY: nothing here changes the tree's shape.
+    for (header, _) in unsafe { subtree(top) } {
+        header.status().set_flags(header.status().flags() | Flags::WIPE);
     }
 }

@@ -7,115 +7,120 @@
 //! The tree is consistent at each call of a source too. `BlockSource` forbids a source to look,
 //! but a `GlobalAlloc` behind one has made no such promise.
 
-use super::Limit;
-use crate::base::arith::GRAIN;
 use crate::base::poison;
-use crate::block::Block;
-use crate::header::{Header, bit};
-use crate::{Context, Kind, block};
-use core::{alloc::Layout, ptr::NonNull};
+use crate::kind::{Body, Kind};
+use crate::raw::blocks::{Blocks, Detached};
+use crate::raw::header::Header;
+use crate::raw::scrub::scrub;
+use crate::raw::status::Marks;
+use core::ptr::NonNull;
 
 /// # Safety
 /// No chunk or descendant of the context is used again.
 #[inline(always)]
-pub unsafe fn reset<K: Kind>(context: &Context<K>) {
-    let header = &context.header;
-    let busy = poison::ACTIVE || header.has(bit::DEPENDANTS | bit::GROWN | bit::WIPE);
-    // SAFETY: the caller's promise. The blocks go back only once the context has forgotten them.
+pub unsafe fn reset<K: Kind>(body: &Body<K>) {
+    let header = body.header();
+    let bare = !poison::ACTIVE && !header.status().any(Marks::EXTRAS | Marks::WIPE);
+    // SAFETY: no chunk or descendant is used again. The blocks go back only when the cursor and
+    // the kind's state have forgotten them.
     unsafe {
-        let blocks = if busy { empty(header) } else { None };
+        let detached = if bare { None } else { empty(header) };
         header.rewind();
-        K::reset(context);
-        if blocks.is_some() {
-            hand_back(header, blocks);
+        K::reset(body);
+        if detached.is_some() {
+            hand_back(header.blocks(), detached);
         }
     }
 }
 
+/// Leaves a context with an unused keeper, and returns its other blocks.
+///
 /// # Safety
-/// As for `Header::hand_back_all`.
+/// As for `reset`, which must go on to reset the cursor and the kind's state.
 #[inline(never)]
-unsafe fn hand_back(header: &Header, first: Option<Block>) {
-    // SAFETY: the caller's promise.
-    unsafe { header.hand_back_all(first, header.has(bit::WIPE)) }
+unsafe fn empty(header: &Header) -> Option<Detached> {
+    let (blocks, payload) = (header.blocks(), header.blocks().keeper_payload());
+    // SAFETY: no descendant or managed value is used again.
+    unsafe { end_dependants(header) };
+    header.ledger().clear(header);
+    // SAFETY: no chunk is used again, and the payload starts aligned.
+    unsafe { scrub(payload.cast(), payload.len(), blocks.status().any(Marks::WIPE)) };
+    poison::close(payload.cast(), payload.len());
+    // SAFETY: the dependants are gone, and the blocks go now.
+    unsafe {
+        blocks.status().clear_extras();
+        blocks.detach_all()
+    }
 }
+
+/// # Safety
+/// As for `Blocks::hand_back`.
+#[inline(never)]
+unsafe fn hand_back(blocks: &Blocks, detached: Option<Detached>) {
+    // SAFETY: they were this context's.
+    unsafe { blocks.hand_back(detached, blocks.status().any(Marks::WIPE)) }
+}
+
+/// With any of these, a context's blocks need more than a call of the source to go back.
+const MORE_THAN_RELEASE: Marks = Marks::WIPE.union(Marks::LIMITED).union(Marks::OWNS_SOURCE);
 
 /// Deletes a context that has a parent.
 ///
+/// A context that has only its keeper is deleted inline, which saves about half the instructions of
+/// creating and deleting it on `Recycle`.
+///
 /// # Safety
-/// `context` has the provenance of its keeper. Neither it, nor a chunk or descendant, is used
-/// again.
+/// `context` has a parent, and the provenance of its keeper. Neither it, nor a chunk or descendant,
+/// is used again.
 #[inline(always)]
 pub unsafe fn delete_child(context: NonNull<Header>) {
     // SAFETY: the context is live until it is released, which is after the last use of this.
     let header = unsafe { context.as_ref() };
-    if poison::ACTIVE || header.has(SPECIAL | bit::DEPENDANTS | bit::GROWN) {
-        // SAFETY: the caller's promise.
-        return unsafe { delete_busy_child(context) };
+    if poison::ACTIVE || header.status().any(MORE_THAN_RELEASE | Marks::EXTRAS) {
+        // SAFETY: the contract is the same.
+        return unsafe { delete_grown_child(context) };
     }
-    // SAFETY: the caller's promise. The context holds only its keeper.
+    // SAFETY: the context has a parent, whose source granted the keeper, its only block.
     unsafe {
-        header.siblings.unlink();
-        header.source.get().release(context.cast(), keeper_layout(header));
+        header.leave_parent();
+        header.blocks().supply().release(context.cast(), header.blocks().keeper_layout());
     }
 }
 
-/// What makes a context's blocks more work to release than a call of the source.
-const SPECIAL: u32 = bit::WIPE | bit::WATCHED | bit::OWNS_SOURCE;
-
+/// Deletes a child that may have more blocks. Without this shortcut, a context with one large chunk
+/// takes a fifth more instructions from creation to deletion.
+///
 /// # Safety
 /// As for `delete_child`.
 #[inline(never)]
-unsafe fn delete_busy_child(context: NonNull<Header>) {
+unsafe fn delete_grown_child(context: NonNull<Header>) {
     // SAFETY: the context is live until it is released, which is after the last use of this.
     let header = unsafe { context.as_ref() };
-    if poison::ACTIVE || header.has(SPECIAL) || has_dependants(header) {
-        // SAFETY: the caller's promise.
+    if poison::ACTIVE || header.status().any(MORE_THAN_RELEASE) || header.has_dependants() {
+        // SAFETY: nothing of the context is used again.
         return unsafe { delete(context) };
     }
-    // SAFETY: the caller's promise, and the tests above.
+    let blocks = header.blocks();
+    // SAFETY: the context has a parent, whose source granted its blocks, and has no dependants.
     unsafe {
-        header.siblings.unlink();
-        header.hand_back_all(header.blocks().next(), false);
-        header.source.get().release(context.cast(), keeper_layout(header));
+        header.leave_parent();
+        blocks.hand_back(blocks.remains(), false);
+        blocks.supply().release(context.cast(), blocks.keeper_layout());
     }
 }
 
 /// Deletes any context.
 ///
 /// # Safety
-/// As for `delete_child`.
+/// `context` has the provenance of its keeper. Neither it, nor a chunk or descendant, is used
+/// again.
 #[inline(never)]
 pub unsafe fn delete(context: NonNull<Header>) {
-    // SAFETY: the caller's promise. The reference ends before the keeper is released.
+    // SAFETY: the reference ends before the keeper is released, and the dependants go first.
     unsafe {
         end_dependants(context.as_ref());
         remove(context);
     }
-}
-
-#[inline(always)]
-fn has_dependants(header: &Header) -> bool {
-    header.children.first().is_some() || header.callbacks.get().is_some()
-}
-
-/// Leaves a context with an unused keeper and stale state. Returns the first of its other blocks,
-/// which it has forgotten.
-///
-/// # Safety
-/// As for `reset`, which must go on to reset the cursor and the kind's state.
-#[inline(never)]
-unsafe fn empty(header: &Header) -> Option<Block> {
-    // SAFETY: the caller's promise.
-    unsafe { end_dependants(header) };
-    header.ledger.clear(header);
-    let len = header.keeper_end - header.start.addr().get();
-    // SAFETY: the caller's promise.
-    unsafe { block::scrub(header.start, len, header.has(bit::WIPE)) };
-    poison::close(header.start, len);
-    header.unset(bit::DEPENDANTS | bit::GROWN);
-    Limit::discharge(header.limit(), header.grown.get());
-    header.forget_blocks()
 }
 
 /// Deletes the descendants and runs the callbacks: children first, then newest first.
@@ -124,61 +129,57 @@ unsafe fn empty(header: &Header) -> Option<Block> {
 /// No descendant, and no value that `top` manages, is used again.
 #[inline(never)]
 unsafe fn end_dependants(top: &Header) {
-    let mut at = NonNull::from(top);
+    let top = top.pointer();
+    let mut at = top;
     loop {
         // SAFETY: `at` is `top` or a descendant. User code holds no handle to those, so only
         // this loop deletes them, and it moves on from one first.
         let header = unsafe { at.as_ref() };
-        if let Some(child) = header.children.first() {
-            at = child.cast();
+        if let Some(child) = header.newest_child() {
+            at = child;
             continue;
         }
-        // SAFETY: the caller's promise.
-        if unsafe { header.run_callback() } {
+        // SAFETY: no value in the subtree is used again.
+        if unsafe { header.callbacks().run_newest() } {
             continue;
         }
-        match header.parent.get() {
-            Some(parent) if at != NonNull::from(top) => at = parent,
-            _ => return,
-        }
-        // SAFETY: the caller's promise; the context has no children or callbacks left.
-        unsafe { remove(header.keeper()) };
+        let Some(parent) = header.parent().filter(|_| at != top) else { return };
+        // SAFETY: the descendant has no children or callbacks left, and the loop leaves it.
+        unsafe { remove(core::mem::replace(&mut at, parent)) };
     }
 }
 
-/// Unlinks a context that has no children or callbacks, and releases its blocks.
+/// Unlinks a context, and releases its blocks.
 ///
 /// # Safety
-/// As for `delete_child`.
+/// As for `delete`, and the context has no children or callbacks.
 #[inline(never)]
 unsafe fn remove(context: NonNull<Header>) {
-    // SAFETY: the context is live until the release below, which is after the last use.
+    // SAFETY: the context is live until the release below, which is after the last use of this.
     let header = unsafe { context.as_ref() };
-    header.ledger.clear(header);
+    debug_assert!(!header.has_dependants());
+    let blocks = header.blocks();
+    header.ledger().clear(header);
     if let Some(parent) = header.parent() {
-        parent.ledger.inherit(&header.ledger);
-        // SAFETY: a context with a parent is on the parent's list.
-        unsafe { header.siblings.unlink() };
+        // SAFETY: the parent outlives its child, which is being deleted.
+        unsafe {
+            parent.as_ref().ledger().inherit(header.ledger());
+            header.leave_parent();
+        }
     }
-    Limit::discharge(header.limit(), header.held());
-    // SAFETY: the caller's promise.
-    unsafe { hand_back(header, header.blocks().next()) };
-    let (source, layout, wipe) =
-        (header.source.get(), keeper_layout(header), header.has(bit::WIPE));
-    if header.has(bit::OWNS_SOURCE) {
+    blocks.limits().discharge(blocks.held());
+    // SAFETY: the context is out of its tree, and no chunk is used again.
+    unsafe { hand_back(blocks, blocks.remains()) };
+    let (supply, layout) = (blocks.supply(), blocks.keeper_layout());
+    let wipe = blocks.status().any(Marks::WIPE);
+    if blocks.status().any(Marks::OWNS_SOURCE) {
         // SAFETY: only this subtree drew on the source, and the keeper is its last block.
-        unsafe { source.finish(context.cast(), layout, wipe) };
+        unsafe { supply.finish(context.cast(), layout, wipe) };
     } else {
         // SAFETY: the keeper is from this source, which is in an ancestor's keeper.
         unsafe {
-            block::scrub(context.cast(), layout.size(), wipe);
-            source.release(context.cast(), layout);
+            scrub(context.cast(), layout.size(), wipe);
+            supply.release(context.cast(), layout);
         }
     }
-}
-
-#[inline(always)]
-fn keeper_layout(header: &Header) -> Layout {
-    // SAFETY: the source granted this size at this alignment.
-    unsafe { Layout::from_size_align_unchecked(header.keeper_size(), GRAIN) }
 }

@@ -7,7 +7,7 @@ use crate::base::arith::{GRAIN, MEDIUM_CLASSES, MediumClass, SMALL_MAX, last_byt
 use crate::base::fault::Fault;
 use crate::base::list::FreeList;
 use crate::base::poison;
-use crate::check::Audit;
+use crate::raw::audit::Audit;
 use core::cell::{Cell, UnsafeCell};
 use core::{mem::MaybeUninit, ptr::NonNull};
 

@@ -17,17 +17,18 @@
 mod medium;
 mod span;
 
-use super::{Cutter, Kind, Ops, Resized, Tag, rejoin};
-use crate::Context;
+use super::cutter::{Body, Cutter, rejoin};
 use crate::base::arith::{
-    self, GRAIN, MEDIUM_MAX, MediumClass, SMALL_CLASSES, SMALL_MAX, last_byte, round_up, size_from,
+    self, GRAIN, MEDIUM_MAX, MediumClass, SMALL_CLASSES, SMALL_MAX, dangling, last_byte,
+    padded_size, round_up, size_from,
 };
-use crate::base::error::Result;
+use crate::base::error::{AllocError, Result};
 use crate::base::fault::Fault;
 use crate::base::list::FreeList;
 use crate::base::poison;
-use crate::check::Audit;
-use crate::header::{dangling, padded_size, recover};
+use crate::raw::audit::Audit;
+use crate::raw::blocks::Terms;
+use crate::raw::ops::Resized;
 use core::cell::{Cell, UnsafeCell};
 use core::{alloc::Layout, hint, mem::MaybeUninit, mem::offset_of, ptr::NonNull};
 use medium::Medium;
@@ -124,25 +125,16 @@ impl State {
     }
 }
 
-impl Kind for AllocSet {}
-
 impl Cutter for AllocSet {
     type State = State;
-    type Shape = ();
 
     const NAME: &'static str = "AllocSet";
-    const OPS: Option<&'static Ops> = Some(&Ops::of::<Self>());
 
     #[inline(always)]
-    fn shape(_: Layout) -> Result<(Tag, ())> {
-        Ok((Tag::AllocSet, ()))
-    }
-
-    #[inline(always)]
-    unsafe fn init(context: NonNull<Context<Self>>, (): ()) {
-        // SAFETY: the caller's promise. `small` needs no value.
+    unsafe fn init(body: NonNull<Body<Self>>, _: Layout) {
+        // SAFETY: the keeper has room for the state, whose `small` needs no value.
         unsafe {
-            let state = &raw mut (*context.as_ptr()).state;
+            let state = Body::state_place(body);
             (&raw mut (*state).listed).write(Cell::new(0));
             (&raw mut (*state).medium).write(Cell::new(None));
             (&raw mut (*state).spans).write(Spans::new());
@@ -151,66 +143,62 @@ impl Cutter for AllocSet {
     }
 
     #[inline(always)]
-    unsafe fn reset(Context { state, .. }: &Context<Self>) {
+    unsafe fn reset(body: &Body<Self>) {
+        let state = body.state();
         state.listed.set(0);
         state.medium.set(None);
         state.spans.clear();
     }
 
     #[inline]
-    fn alloc(context: &Context<Self>, layout: Layout, no_grow: bool) -> Result<NonNull<u8>> {
+    fn alloc(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
         if layout.align() > GRAIN {
-            return rejoin(context.alloc_aligned(layout, no_grow));
+            return rejoin(body.alloc_aligned(layout, terms));
         }
         let size = round_up(layout.size(), GRAIN);
-        let chunk = match context.state.list_to_pop(size) {
-            Some(list) => list.pop().or_else(|| context.header.cut(size)),
-            None if size <= SMALL_MAX => context.header.cut(size),
+        let chunk = match body.state().list_to_pop(size) {
+            Some(list) => list.pop().or_else(|| body.cursor().cut(size)),
+            None if size <= SMALL_MAX => body.cursor().cut(size),
             None => None,
         };
         match chunk {
             Some(chunk) => Ok(chunk),
-            None => rejoin(context.alloc_slow(size, no_grow)),
+            None => rejoin(body.alloc_slow(size, terms)),
         }
     }
 
     #[inline]
-    unsafe fn free(context: &Context<Self>, chunk: NonNull<u8>, layout: Layout) {
+    unsafe fn free(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
         if layout.align() > GRAIN {
             // SAFETY: the caller's promise.
-            return unsafe { context.free_aligned(chunk, layout) };
+            return unsafe { body.free_aligned(chunk, layout) };
         }
         let last = last_byte(layout.size());
-        if let Some(list) = context.state.small_list(last) {
+        if let Some(list) = body.state().small_list(last) {
             // SAFETY: the caller gives the chunk up.
-            return unsafe { list.push(recover(chunk)) };
+            return unsafe { list.push(chunk) };
         }
         // SAFETY: the caller's promise. A chunk whose class is larger than this does not end here,
         // so the cursor cannot be here.
-        if !unsafe { context.header.uncut(chunk, size_from(last)) } {
+        if !unsafe { body.cursor().uncut(chunk, size_from(last)) } {
             // SAFETY: the caller's promise.
-            unsafe { context.free_slow(recover(chunk), size_from(last)) };
+            unsafe { body.free_slow(chunk, size_from(last)) };
         }
     }
 
     #[inline]
-    unsafe fn resize(
-        context: &Context<Self>,
-        chunk: NonNull<u8>,
-        old: Layout,
-        new: Layout,
-    ) -> Resized {
-        let (header, state) = (&context.header, &context.state);
+    unsafe fn resize(body: &Body<Self>, chunk: NonNull<u8>, old: Layout, new: Layout) -> Resized {
+        let (header, state) = (body.header(), body.state());
         // The common case, which needs none of the classifying below.
         let small = old.align() <= GRAIN && old.size().max(new.size()) <= SMALL_MAX;
-        if small && !header.block_per_chunk() {
+        if small && !header.blocks().growth().block_per_chunk() {
             let (old, new) = (round_up(old.size(), GRAIN), round_up(new.size(), GRAIN));
             let may_recut = !state.has_free_small(last_byte(new));
             // SAFETY: the caller's promise, and the chunk takes `old` bytes.
-            let done = old == new || may_recut && unsafe { header.recut(chunk, old, new) };
+            let done = old == new || may_recut && unsafe { header.cursor().recut(chunk, old, new) };
             return Resized::in_place_if(done);
         }
-        let (was_large, will_be_large) = (context.is_large(old), context.is_large(new));
+        let (was_large, will_be_large) = (body.is_large(old), body.is_large(new));
         if let Some(resized) = Resized::if_large(header, chunk, was_large, will_be_large) {
             return resized;
         }
@@ -235,8 +223,19 @@ impl Cutter for AllocSet {
         };
         // SAFETY: the caller's promise, and the chunk takes `old_size` bytes.
         Resized::in_place_if(
-            old_size == new_size || !has_free && unsafe { header.recut(start, old_size, new_size) },
+            old_size == new_size
+                || !has_free && unsafe { header.cursor().recut(start, old_size, new_size) },
         )
+    }
+
+    fn survey(body: &Body<Self>, audit: &mut Audit<'_>) -> core::result::Result<usize, Fault> {
+        let state = body.state();
+        let mut free = body.cursor().room();
+        for size in (GRAIN..=SMALL_MAX).step_by(GRAIN) {
+            free += state.small_list(size - 1).map_or(Ok(0), |list| audit.free_list(list, size))?;
+        }
+        free += state.medium().map_or(Ok(0), |medium| medium.survey(audit))?;
+        Ok(free + state.spans.survey(audit)?)
     }
 }
 
@@ -246,62 +245,50 @@ impl Cutter for AllocSet {
 /// `alloc_aligned` put `chunk` inside another, and it is live.
 #[inline]
 unsafe fn outer_chunk(chunk: NonNull<u8>) -> NonNull<u8> {
-    let chunk = recover(chunk);
     // SAFETY: the word before the chunk holds its offset in the outer one.
     unsafe { chunk.sub(poison::load(chunk.cast::<usize>().sub(1))) }
 }
 
-impl Context<AllocSet> {
-    /// Examines the state, and returns the bytes that are free.
-    pub(super) fn survey(&self, audit: &mut Audit<'_>) -> core::result::Result<usize, Fault> {
-        let state = &self.state;
-        let mut free = self.header.room();
-        for size in (GRAIN..=SMALL_MAX).step_by(GRAIN) {
-            free += state.small_list(size - 1).map_or(Ok(0), |list| audit.free_list(list, size))?;
-        }
-        free += state.medium().map_or(Ok(0), |medium| medium.survey(audit))?;
-        Ok(free + state.spans.survey(audit)?)
-    }
-
+impl Body<AllocSet> {
     /// Whether a rounded size above `SMALL_MAX`, given as its `last_byte`, has a class.
     #[inline(always)]
     fn is_medium(&self, last: usize) -> bool {
-        last < MEDIUM_MAX && self.header.suits_blocks(last)
+        last < MEDIUM_MAX && self.blocks().growth().suits(last)
     }
 
     /// Whether a chunk has no class, and so is in the keeper or alone in a block.
     #[inline]
     fn is_large(&self, layout: Layout) -> bool {
-        self.header.is_large(layout) || padded_size(layout) > MEDIUM_MAX
+        self.blocks().growth().is_large(layout) || padded_size(layout) > MEDIUM_MAX
     }
 
     /// Allocates at an alignment of `GRAIN` whatever the inlined path could not. `size` has been
     /// rounded up to `GRAIN`.
     #[inline(never)]
-    fn alloc_slow(&self, size: usize, no_grow: bool) -> Result<NonNull<u8>> {
+    fn alloc_slow(&self, size: usize, terms: Terms) -> Result<NonNull<u8>> {
         let last = last_byte(size);
         if last >= MEDIUM_MAX {
-            self.alloc_large(size, GRAIN, no_grow)
+            self.alloc_large(size, GRAIN, terms)
         } else if last >= SMALL_MAX && self.is_medium(last) {
             let class = MediumClass::of(last);
             let listed = self.medium_or_new(class.size).and_then(|medium| medium.pop(class));
-            let chunk = listed.or_else(|| self.header.cut(class.size));
-            chunk.map_or_else(|| self.refill(class.size, no_grow), Ok)
-        } else if last < SMALL_MAX && !self.header.block_per_chunk() {
-            self.refill(size, no_grow)
+            let chunk = listed.or_else(|| self.cursor().cut(class.size));
+            chunk.map_or_else(|| self.refill(class.size, terms), Ok)
+        } else if last < SMALL_MAX && !self.blocks().growth().block_per_chunk() {
+            self.refill(size, terms)
         } else {
-            self.alloc_large(size, GRAIN, no_grow)
+            self.alloc_large(size, GRAIN, terms)
         }
     }
 
     #[inline(never)]
-    fn alloc_aligned(&self, layout: Layout, no_grow: bool) -> Result<NonNull<u8>> {
+    fn alloc_aligned(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
         if layout.size() == 0 || self.is_large(layout) {
-            return self.alloc_large(round_up(layout.size(), GRAIN), layout.align(), no_grow);
+            return self.alloc_large(round_up(layout.size(), GRAIN), layout.align(), terms);
         }
         // SAFETY: the size is at most `MEDIUM_MAX`.
         let outer = unsafe { Layout::from_size_align_unchecked(padded_size(layout), GRAIN) };
-        let outer = AllocSet::alloc(self, outer, no_grow)?;
+        let outer = AllocSet::alloc(self, outer, terms)?;
         let offset = layout.align() - (outer.addr().get() & (layout.align() - 1));
         // SAFETY: `offset` is from `GRAIN` to the alignment, which the outer chunk has to spare.
         unsafe {
@@ -312,12 +299,20 @@ impl Context<AllocSet> {
 
     /// `size` and `align` are a layout's, rounded up to `GRAIN`.
     #[inline]
-    fn alloc_large(&self, size: usize, align: usize, no_grow: bool) -> Result<NonNull<u8>> {
-        let header = &self.header;
-        if size < header.keeper_size() {
-            return self.alloc_large_in_keeper(size, align, no_grow);
+    fn alloc_large(&self, size: usize, align: usize, terms: Terms) -> Result<NonNull<u8>> {
+        let header = self.header();
+        if size < header.blocks().keeper_size() {
+            return self.alloc_large_in_keeper(size, align, terms);
         }
-        header.alloc_own(size, align, no_grow)
+        self.alloc_own(size, align, terms)
+    }
+
+    #[inline(always)]
+    fn alloc_own(&self, size: usize, align: usize, terms: Terms) -> Result<NonNull<u8>> {
+        match Layout::from_size_align(size, align) {
+            Ok(layout) => self.blocks().alloc_own(layout, terms),
+            Err(_) => Err(self.blocks().refuse(AllocError::TooLarge, terms)),
+        }
     }
 
     /// Like `alloc_large`, for a size that the keeper may have room for.
@@ -326,24 +321,26 @@ impl Context<AllocSet> {
         &self,
         size: usize,
         align: usize,
-        no_grow: bool,
+        terms: Terms,
     ) -> Result<NonNull<u8>> {
-        let header = &self.header;
+        let header = self.header();
         if size == 0 {
             return Ok(dangling(align));
         }
         // Spans come first, or a steady workload would chop the whole keeper into them.
-        let suits = |span| header.in_keeper(span) && arith::padding(span.addr().get(), align) == 0;
-        let (chunk, unused, len) = if let Some((chunk, len)) = self.state.spans.take(size, suits) {
+        let suits =
+            |span| header.blocks().in_keeper(span) && arith::padding(span.addr().get(), align) == 0;
+        let (chunk, unused, len) = if let Some((chunk, len)) = self.state().spans.take(size, suits)
+        {
             // SAFETY: the span has `size` bytes.
             (chunk, unsafe { chunk.add(size) }, len - size)
-        } else if let cursor = header.cursor.get()
-            && header.in_keeper(cursor)
-            && let Some(chunk) = header.cut_aligned(size, align)
+        } else if let cursor = header.cursor().at()
+            && header.blocks().in_keeper(cursor)
+            && let Some(chunk) = header.cursor().cut_aligned(size, align)
         {
             (chunk, cursor, chunk.addr().get() - cursor.addr().get())
         } else {
-            return header.alloc_own(size, align, no_grow);
+            return self.alloc_own(size, align, terms);
         };
         // SAFETY: the rest of the span, or the bytes skipped for the alignment.
         unsafe { self.keep(unused, len) };
@@ -354,22 +351,25 @@ impl Context<AllocSet> {
     /// a free chunk of a larger class. Splitting comes last because the parts are never merged
     /// again, and `NO_GROW` leaves it out to keep its worst case short.
     #[inline(never)]
-    fn refill(&self, size: usize, no_grow: bool) -> Result<NonNull<u8>> {
-        if let Some((start, len)) = self.state.spans.take(size, |_| true) {
+    fn refill(&self, size: usize, terms: Terms) -> Result<NonNull<u8>> {
+        if let Some((start, len)) = self.state().spans.take(size, |_| true) {
             // SAFETY: the span is unused, and has `size` bytes.
             return unsafe { self.move_cursor(start, len, size) };
         }
-        self.header.may_grow(no_grow).map_err(|error| self.header.refuse(error))?;
-        self.grow_or_split(size)
+        if self.blocks().is_frozen(terms) {
+            return Err(self.blocks().refuse(AllocError::WouldGrow, terms));
+        }
+        self.grow_or_split(size, terms)
     }
 
     #[cold]
     #[inline(never)]
-    fn grow_or_split(&self, size: usize) -> Result<NonNull<u8>> {
+    fn grow_or_split(&self, size: usize, terms: Terms) -> Result<NonNull<u8>> {
         let larger =
-            self.state.medium().and_then(|medium| Some((medium, medium.smallest_for(size)?)));
-        let (start, len) = match (self.header.grow(size, larger.is_none()), larger) {
-            (Ok(block), _) => (block.payload(), block.end() - block.payload().addr().get()),
+            self.state().medium().and_then(|medium| Some((medium, medium.smallest_for(size)?)));
+        let terms = if larger.is_some() { terms | Terms::TENTATIVE } else { terms };
+        let (start, len) = match (self.blocks().grow(size, terms), larger) {
+            (Ok(payload), _) => (payload.cast(), payload.len()),
             (Err(error), Some((medium, class))) => (medium.pop(class).ok_or(error)?, class.size),
             (Err(error), None) => return Err(error),
         };
@@ -388,10 +388,10 @@ impl Context<AllocSet> {
         len: usize,
         size: usize,
     ) -> Result<NonNull<u8>> {
-        let (tail, tail_len) = (self.header.cursor.get(), self.header.room());
+        let (tail, tail_len) = (self.cursor().at(), self.cursor().room());
         // SAFETY: the caller's promise, and the cursor leaves the tail unused.
         unsafe {
-            self.header.aim(start.add(size), start.addr().get() + len);
+            self.cursor().aim(start.add(size), start.addr().get() + len);
             self.keep(tail, tail_len);
         }
         Ok(start)
@@ -400,13 +400,13 @@ impl Context<AllocSet> {
     /// The medium lists. They are cut at the cursor, if that leaves `spare` bytes.
     #[inline]
     fn medium_or_new(&self, spare: usize) -> Option<&Medium> {
-        if self.state.medium.get().is_none() && self.header.room() >= Medium::SIZE + spare {
+        if self.state().medium.get().is_none() && self.cursor().room() >= Medium::SIZE + spare {
             // SAFETY: the memory is a new chunk, which is never freed.
-            self.state
+            self.state()
                 .medium
-                .set(self.header.cut(Medium::SIZE).map(|chunk| unsafe { Medium::new(chunk) }));
+                .set(self.cursor().cut(Medium::SIZE).map(|chunk| unsafe { Medium::new(chunk) }));
         }
-        self.state.medium()
+        self.state().medium()
     }
 
     /// Keeps some memory for later chunks: as a small chunk, or else as a span.
@@ -416,7 +416,7 @@ impl Context<AllocSet> {
     /// keeper. Both are multiples of `GRAIN`.
     #[inline]
     unsafe fn keep(&self, start: NonNull<u8>, len: usize) {
-        let state = &self.state;
+        let state = self.state();
         if len > SMALL_MAX {
             // SAFETY: the caller's promise.
             return unsafe { state.spans.push(start, len) };
@@ -441,15 +441,15 @@ impl Context<AllocSet> {
             let class = MediumClass::of(last);
             // SAFETY: the caller gives up the chunk, which has its class's size.
             unsafe {
-                if self.header.uncut(chunk, class.size) {
+                if self.cursor().uncut(chunk, class.size) {
                     return;
                 }
                 match self.medium_or_new(0) {
                     Some(medium) => medium.push(class, chunk),
-                    None => self.state.spans.push(chunk, class.size),
+                    None => self.state().spans.push(chunk, class.size),
                 }
             }
-        } else if last < SMALL_MAX && !self.header.block_per_chunk() {
+        } else if last < SMALL_MAX && !self.blocks().growth().block_per_chunk() {
             // SAFETY: the caller gives up the chunk.
             unsafe { self.keep(chunk, size) }
         } else {
@@ -464,7 +464,7 @@ impl Context<AllocSet> {
     unsafe fn free_aligned(&self, chunk: NonNull<u8>, layout: Layout) {
         if layout.size() == 0 || self.is_large(layout) {
             // SAFETY: the caller's promise.
-            return unsafe { self.free_large(recover(chunk), round_up(layout.size(), GRAIN)) };
+            return unsafe { self.free_large(chunk, round_up(layout.size(), GRAIN)) };
         }
         // SAFETY: `alloc_aligned` allocated the outer chunk with this layout.
         unsafe {
@@ -477,12 +477,12 @@ impl Context<AllocSet> {
     /// `alloc_large` gave `chunk` for `size`. It has been recovered, and is not used again.
     #[inline(never)]
     unsafe fn free_large(&self, chunk: NonNull<u8>, size: usize) {
-        let header = &self.header;
+        let header = self.header();
         // SAFETY: the caller's promise. Outside the keeper, the chunk has a block of its own.
         unsafe {
-            if size != 0 && !header.in_keeper(chunk) {
-                header.free_own(chunk, size);
-            } else if !header.uncut(chunk, size) {
+            if size != 0 && !header.blocks().in_keeper(chunk) {
+                header.blocks().free_own(chunk, size);
+            } else if !header.cursor().uncut(chunk, size) {
                 self.keep(chunk, size);
             }
         }

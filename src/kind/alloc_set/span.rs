@@ -3,7 +3,7 @@
 use crate::base::arith::SMALL_MAX;
 use crate::base::fault::Fault;
 use crate::base::poison;
-use crate::check::Audit;
+use crate::raw::audit::Audit;
 use core::{cell::Cell, ptr::NonNull};
 
 /// How many spans a request looks at. A bound keeps the worst case fixed.

@@ -1,8 +1,9 @@
 //! A context's figures.
 
-use crate::check::Audit;
-use crate::header::Header;
-use crate::{Context, Kind};
+use crate::context::Context;
+use crate::kind::{self, Kind};
+use crate::raw::audit::Audit;
+use crate::raw::header::Header;
 
 /// The figures of one context, without its descendants. Sizes are in bytes, as the source granted
 /// them.
@@ -50,27 +51,27 @@ impl<K: Kind> Context<K> {
     /// Allocating and freeing count nothing, so this takes time linear in the context's blocks and
     /// free chunks.
     pub fn stats(&self) -> Stats {
-        self.header.stats()
+        Stats::of(self.header())
     }
 }
 
-impl Header {
-    pub(crate) fn stats(&self) -> Stats {
-        let abandoned =
-            self.blocks().filter(|block| block.is_abandoned()).map(|block| block.size());
+impl Stats {
+    pub(super) fn of(header: &Header) -> Self {
+        let blocks = header.blocks();
+        let (count, abandoned) = blocks.census();
         // Only `check` reports a fault; here it just leaves the figure short.
-        let free = self.survey(&mut Audit::trusting(self)).unwrap_or(0);
-        Stats {
-            blocks: 1 + self.blocks().count(),
-            held: self.held(),
-            free: free + abandoned.sum::<usize>(),
-            peak: self.held().max(self.keeper_size() + self.peak.get()),
-            refusals: self.refusals(),
-            limit: self.own_limit().map(|limit| LimitStats {
-                max: limit.max,
-                held: limit.held.get(),
-                peak: limit.peak.get(),
-                refusals: limit.refusals.get(),
+        let free = kind::survey(header, &mut Audit::trusting(blocks)).unwrap_or(0);
+        Self {
+            blocks: count,
+            held: blocks.held(),
+            free: free + abandoned,
+            peak: blocks.peak(),
+            refusals: header.status().refusals(),
+            limit: blocks.own_limit().map(|limit| LimitStats {
+                max: limit.max(),
+                held: limit.held(),
+                peak: limit.peak(),
+                refusals: limit.refusals(),
             }),
         }
     }

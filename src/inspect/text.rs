@@ -1,6 +1,6 @@
 //! How a report reads. One text serves both `Display` and defmt.
 
-use super::{Report, ReportEntry, Totals};
+use super::report::{Report, ReportEntry, Totals};
 use core::fmt;
 
 /// Deeper contexts give their depth as a number.
@@ -87,13 +87,13 @@ text!([] Line<'_>, |line, f| {
 });
 
 text!([const N: usize] Report<N>, |report, f| {
-    put!(f, "{}: {}", Label(report.name, report.id), Sums(report.total));
+    put!(f, "{}: {}", Label(report.name, report.id), Sums(report.total()));
     for entry in report.entries() {
         let parent_shown = || report.entries().iter().any(|other| other.addr == entry.parent_addr);
-        let orphan = entry.depth > 0 && report.omitted.contexts > 0 && !parent_shown();
+        let orphan = entry.depth > 0 && report.omitted().contexts > 0 && !parent_shown();
         put!(f, "\n{}", Line(entry, orphan));
     }
-    if report.omitted.contexts > 0 {
-        put!(f, "\n  not shown: {}", Sums(report.omitted));
+    if report.omitted().contexts > 0 {
+        put!(f, "\n  not shown: {}", Sums(report.omitted()));
     }
 });

@@ -3,10 +3,11 @@
 //! It is taken in full before any of it is written. A report that walked the tree as it wrote
 //! would let the writer delete a context under it.
 
-mod text;
-
-use crate::header::Header;
-use crate::{Context, Kind, Stats};
+use super::stats::Stats;
+use crate::context::Context;
+use crate::kind::{self, Kind};
+use crate::raw::header::Header;
+use crate::tree::walk::subtree;
 
 /// A snapshot of a subtree, from [`Context::report`]. It prints as an indented tree, through
 /// `Display` or defmt.
@@ -14,8 +15,8 @@ use crate::{Context, Kind, Stats};
 /// It holds up to `N` contexts by value, and borrows nothing.
 #[derive(Clone, Debug)]
 pub struct Report<const N: usize> {
-    name: &'static str,
-    id: Option<u32>,
+    pub(super) name: &'static str,
+    pub(super) id: Option<u32>,
     entries: heapless::Vec<ReportEntry, N>,
     total: Totals,
     omitted: Totals,
@@ -39,8 +40,8 @@ pub struct ReportEntry {
     /// Kept whatever it holds, since its limit has refused a request.
     pinned: bool,
     /// The addresses of its header and its parent's, which tell whether the parent is shown.
-    addr: usize,
-    parent_addr: usize,
+    pub(super) addr: usize,
+    pub(super) parent_addr: usize,
 }
 
 /// The sums over some contexts of a [`Report`].
@@ -86,30 +87,35 @@ impl<K: Kind> Context<K> {
     /// Takes constant stack beside the report itself, and for a given `N` time linear in the
     /// contexts, blocks and free chunks.
     pub fn report<const N: usize>(&self) -> Report<N> {
-        Report::of(&self.header)
+        Report::of(self.header())
     }
 }
 
 impl<const N: usize> Report<N> {
     fn of(top: &Header) -> Self {
         let (total, omitted) = Default::default();
-        let mut report =
-            Self { name: top.name, id: top.id(), entries: heapless::Vec::new(), total, omitted };
+        let mut report = Self {
+            name: top.name(),
+            id: top.status().id(),
+            entries: heapless::Vec::new(),
+            total,
+            omitted,
+        };
         let mut pins_left = N.div_ceil(2);
         // SAFETY: no user code runs.
-        for (header, depth) in unsafe { top.subtree() } {
-            let stats = header.stats();
+        for (header, depth) in unsafe { subtree(top) } {
+            let stats = Stats::of(header);
             let pinned = pins_left > 0 && stats.limit.is_some_and(|limit| limit.refusals > 0);
             pins_left -= usize::from(pinned);
             report.offer(ReportEntry {
-                name: header.name,
-                id: header.id(),
-                kind: header.tag().name(),
+                name: header.name(),
+                id: header.status().id(),
+                kind: kind::name_of(header),
                 depth,
                 stats,
                 pinned,
-                addr: header.addr(),
-                parent_addr: header.parent().map_or(0, Header::addr),
+                addr: header.pointer().addr().get(),
+                parent_addr: header.parent().map_or(0, |parent| parent.addr().get()),
             });
         }
         report

@@ -9,10 +9,11 @@ use core::ptr::NonNull;
 /// The `len` bytes at `start`, which is aligned to `GRAIN`, are writable and unused.
 #[inline(always)]
 pub unsafe fn scrub(start: NonNull<u8>, len: usize, wipe: bool) {
-    // SAFETY: the caller's promise.
+    debug_assert!(arith::is_aligned(start));
+    // SAFETY: the bytes are writable and unused.
     unsafe { poison::fill(start, len) };
     if wipe {
-        // SAFETY: the caller's promise.
+        // SAFETY: as above, and they start aligned.
         unsafe { zero(start, len) };
     }
 }

@@ -1,0 +1,150 @@
+//! What a kind implements.
+
+use crate::base::arith::{self, GRAIN};
+use crate::base::error::Result;
+use crate::base::fault::Fault;
+use crate::raw::audit::Audit;
+use crate::raw::blocks::{Blocks, Terms};
+use crate::raw::cursor::Cursor;
+use crate::raw::header::Header;
+use crate::raw::ops::{Ops, Resized};
+use core::{alloc::Layout, ptr::NonNull};
+
+/// How a context cuts chunks: [`AllocSet`](crate::AllocSet), [`Slab`](crate::Slab),
+/// [`Generation`](crate::Generation), [`Bump`](crate::Bump), or [`AnyKind`](crate::AnyKind) for one
+/// that is decided at run time.
+///
+/// Every kind serves every [`Layout`]. The trait is sealed.
+#[expect(private_bounds, reason = "seals the trait, and keeps the supertrait's methods private")]
+pub trait Kind: Cutter {}
+
+/// The start of a keeper: a header, and the state of its kind.
+///
+/// Invariant: the header's tag names `K`. Or else `K` is `AnyKind`, and the header has its table.
+#[repr(C)]
+pub(crate) struct Body<K: Cutter> {
+    header: Header,
+    state: K::State,
+}
+
+impl<K: Cutter> Body<K> {
+    /// The bytes that it takes of a keeper.
+    pub const SIZE: usize = {
+        assert!(align_of::<Self>() <= GRAIN);
+        arith::round_up(size_of::<Self>(), GRAIN)
+    };
+
+    /// # Safety
+    /// The header meets the invariant for `K`.
+    #[inline(always)]
+    pub(super) unsafe fn around(header: &Header) -> &Self {
+        // SAFETY: the state follows the header, and `pointer` has the provenance of both.
+        unsafe { header.pointer().cast().as_ref() }
+    }
+
+    /// Where `Cutter::init` writes the state.
+    #[inline(always)]
+    pub(super) fn state_place(body: NonNull<Self>) -> *mut K::State {
+        body.as_ptr().wrapping_byte_add(core::mem::offset_of!(Self, state)).cast()
+    }
+
+    #[inline(always)]
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    #[inline(always)]
+    pub(super) fn state(&self) -> &K::State {
+        &self.state
+    }
+
+    #[inline(always)]
+    pub fn blocks(&self) -> &Blocks {
+        self.header.blocks()
+    }
+
+    #[inline(always)]
+    pub(super) fn cursor(&self) -> &Cursor {
+        self.header.cursor()
+    }
+}
+
+/// The operations of a kind.
+///
+/// `alloc` and `free` hold only the common case, and are inlined. Each leaves the rest to one call,
+/// of `alloc_slow` or `free_slow`. Every chunk that a kind is given has its block's provenance.
+pub(crate) trait Cutter: Sized + 'static {
+    /// Follows the header in the keeper. Anything in it that changes is in a `Cell`.
+    type State;
+
+    const NAME: &'static str;
+
+    /// What a header needs for calls through `&Context`. `None` if it has that already.
+    const OPS: Option<&'static Ops> = Some(&Ops {
+        // SAFETY: the table's callers give it a header of this kind, and keep the method's contract.
+        reset: |header| unsafe { Self::reset(Body::around(header)) },
+        // SAFETY: as above.
+        trim: |header| Self::trim(unsafe { Body::around(header) }),
+        // SAFETY: as above.
+        alloc: |header, layout, terms| Self::alloc(unsafe { Body::around(header) }, layout, terms),
+        // SAFETY: as above.
+        free: |header, chunk, layout| unsafe { Self::free(Body::around(header), chunk, layout) },
+        // SAFETY: as above.
+        resize: |header, chunk, old, new| unsafe {
+            Self::resize(Body::around(header), chunk, old, new)
+        },
+    });
+
+    /// Checks a `Config`'s chunk, before any memory is acquired.
+    #[inline(always)]
+    fn vet(_chunk: Layout) -> Result<()> {
+        Ok(())
+    }
+
+    /// Writes the state. The default suits a state of no size.
+    ///
+    /// # Safety
+    /// `body` has the provenance of its keeper, and a new header. `vet` has passed `chunk`.
+    #[inline(always)]
+    unsafe fn init(_body: NonNull<Body<Self>>, _chunk: Layout) {
+        const { assert!(size_of::<Self::State>() == 0) }
+    }
+
+    /// Forgets every chunk.
+    ///
+    /// # Safety
+    /// No chunk is used again. Only the keeper is left, and the cursor is at its start.
+    unsafe fn reset(body: &Body<Self>);
+
+    /// Gives back the empty blocks that `NO_GROW` made the kind keep.
+    fn trim(_body: &Body<Self>) {}
+
+    /// Allocates a chunk. One of size zero takes no memory.
+    fn alloc(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>>;
+
+    /// # Safety
+    /// `chunk` is a live chunk of this context with this layout, and is not used again.
+    unsafe fn free(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout);
+
+    /// Changes a chunk's size without moving it or entering the source, if it can.
+    ///
+    /// # Safety
+    /// `chunk` is a live chunk of this context with the layout `old`. Neither size is zero, and
+    /// the alignments are equal or both at most `GRAIN`.
+    unsafe fn resize(body: &Body<Self>, chunk: NonNull<u8>, old: Layout, new: Layout) -> Resized;
+
+    /// Examines the state, and returns the bytes that are free.
+    fn survey(body: &Body<Self>, audit: &mut Audit<'_>) -> core::result::Result<usize, Fault>;
+}
+
+/// Passes a slow path's result back to an inlined caller.
+///
+/// Without the opaque step on the error, the compiler merges this result with the fast path's
+/// `Ok`, and the caller then tests that `Ok` on every allocation: two more instructions on eight.
+#[inline(always)]
+pub(super) fn rejoin(result: Result<NonNull<u8>>) -> Result<NonNull<u8>> {
+    match result {
+        Ok(chunk) => Ok(chunk),
+        Err(error) => Err(core::hint::black_box(error)),
+    }
+}

@@ -1,0 +1,55 @@
+//! Following a context's free lists when they may be damaged.
+
+use super::blocks::Blocks;
+use super::cursor::Cursor;
+use crate::base::{arith::GRAIN, fault::Fault, list::FreeList};
+use core::ops::Range;
+
+/// Decides whether the addresses on a context's free lists may be followed.
+pub struct Audit<'b> {
+    blocks: &'b Blocks,
+    /// The last payload that held an address, and so the likeliest to hold the next.
+    recent: Range<usize>,
+    /// More free bytes than the context holds mean that a list loops.
+    bytes_left: usize,
+}
+
+impl<'b> Audit<'b> {
+    /// Looks each address up among the blocks.
+    pub fn strict(blocks: &'b Blocks) -> Self {
+        let recent = blocks.keeper_start().addr().get()..blocks.keeper_end();
+        Self { blocks, recent, bytes_left: blocks.held() }
+    }
+
+    /// Takes any address for one in a block, which spares the search.
+    pub fn trusting(blocks: &'b Blocks) -> Self {
+        Self { recent: 0..usize::MAX, ..Self::strict(blocks) }
+    }
+
+    /// Whether the `len` bytes at `addr` are aligned, and where a block keeps its chunks.
+    pub fn contains(&mut self, addr: usize, len: usize) -> bool {
+        if !(self.recent.start..=self.recent.end).contains(&addr) {
+            let Some(payload) = self.blocks.payload_around(addr) else { return false };
+            self.recent = payload;
+        }
+        len <= self.recent.end - addr && addr.is_multiple_of(GRAIN)
+    }
+
+    /// Whether a cursor's range is in one block.
+    pub fn covers(&mut self, cursor: &Cursor) -> bool {
+        let at = cursor.at().addr().get();
+        cursor.end().checked_sub(at).is_some_and(|room| self.contains(at, room))
+    }
+
+    /// Like `contains`, and counts the bytes as free.
+    pub fn accept(&mut self, addr: usize, len: usize) -> bool {
+        let Some(left) = self.bytes_left.checked_sub(len) else { return false };
+        self.bytes_left = left;
+        self.contains(addr, len)
+    }
+
+    /// The bytes on a list of chunks of `size` bytes.
+    pub fn free_list(&mut self, list: &FreeList, size: usize) -> Result<usize, Fault> {
+        list.count(|addr| self.accept(addr, size)).map(|count| count * size).ok_or(Fault::FreeList)
+    }
+}

@@ -1,0 +1,211 @@
+//! The part of a context that every kind has.
+//!
+//! ```text
+//! keeper:  | Header | kind's state | [source] | [limit] | chunks ...        unused |
+//!                                                        ^ start   ^ cursor        ^ end
+//! ```
+
+use super::blocks::Blocks;
+use super::callback::{Callbacks, Ending};
+use super::cursor::Cursor;
+use super::family::Family;
+use super::ledger::Ledger;
+use super::ops::Ops;
+use super::status::Status;
+use crate::base::fault::{Corruption, Fault};
+use core::{cell::Cell, mem::MaybeUninit, mem::offset_of, ptr::NonNull};
+
+/// Invariants, which hold whenever code outside this crate runs:
+///
+/// - The header is at the start of its keeper, and the state of the kind that its tag names
+///   follows it.
+/// - The cursor is in one of the blocks.
+/// - The status has `EXTRAS` if there is a child or a callback.
+/// - Nothing ever holds a `&mut Header`.
+#[repr(C)]
+pub struct Header {
+    /// First, since it finds the keeper by its own address.
+    blocks: Blocks,
+    cursor: Cursor,
+    family: Family,
+    callbacks: Callbacks,
+    name: &'static str,
+    /// The table of this header's kind, once `set_ops` has been called.
+    ops: Cell<MaybeUninit<&'static Ops>>,
+    ledger: Ledger,
+}
+
+impl Header {
+    /// Writes a header that has no parent yet, with its cursor on the keeper.
+    ///
+    /// # Safety
+    /// `blocks` were made for the unused `keeper`, whose reserved bytes cover the header. The
+    /// kind's state is written before anything else uses the header.
+    #[inline(always)]
+    pub unsafe fn write(keeper: NonNull<u8>, blocks: Blocks, name: &'static str) -> NonNull<Self> {
+        debug_assert!(
+            keeper.addr().get() + size_of::<Self>() <= blocks.keeper_start().addr().get()
+        );
+        // SAFETY: the keeper's payload is unused, and starts aligned.
+        let cursor = unsafe { Cursor::new(blocks.keeper_start(), blocks.keeper_end()) };
+        let (family, callbacks, ledger) = (Family::new(), Callbacks::new(), Ledger::new());
+        let ops = Cell::new(MaybeUninit::uninit());
+        // SAFETY: the keeper is aligned to `GRAIN`, and has room for the header.
+        unsafe {
+            keeper.cast().write(Self { blocks, cursor, family, callbacks, name, ops, ledger })
+        };
+        keeper.cast()
+    }
+
+    #[inline(always)]
+    pub fn blocks(&self) -> &Blocks {
+        &self.blocks
+    }
+
+    #[inline(always)]
+    pub fn status(&self) -> &Status {
+        self.blocks.status()
+    }
+
+    #[inline(always)]
+    pub fn cursor(&self) -> &Cursor {
+        &self.cursor
+    }
+
+    #[inline(always)]
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    #[inline(always)]
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// Says which context a fault is in.
+    pub fn blame(&self, fault: Fault) -> Corruption {
+        Corruption { name: self.name, id: self.status().id(), fault }
+    }
+
+    /// This header's address, with the provenance of the whole keeper.
+    #[inline(always)]
+    pub fn pointer(&self) -> NonNull<Self> {
+        self.blocks.keeper().cast()
+    }
+
+    /// Points the cursor at the keeper's whole payload.
+    ///
+    /// # Safety
+    /// No chunk in the keeper is used again.
+    #[inline(always)]
+    pub unsafe fn rewind(&self) {
+        // SAFETY: the payload is then unused, and it starts aligned.
+        unsafe { self.cursor.aim(self.blocks.keeper_start(), self.blocks.keeper_end()) }
+    }
+
+    /// # Safety
+    /// `ops` is the table of this header's kind.
+    #[inline(always)]
+    pub unsafe fn set_ops(&self, ops: &'static Ops) {
+        self.ops.set(MaybeUninit::new(ops));
+    }
+
+    /// # Safety
+    /// `set_ops` has been called.
+    #[inline(always)]
+    pub unsafe fn ops(&self) -> &'static Ops {
+        // SAFETY: `set_ops` wrote the field.
+        unsafe { self.ops.get().assume_init() }
+    }
+}
+
+/// Children and callbacks.
+impl Header {
+    /// # Safety
+    /// `family` is in a live header, and has the provenance of its keeper.
+    #[inline(always)]
+    unsafe fn around(family: NonNull<Family>) -> NonNull<Self> {
+        // SAFETY: the header starts this far before its field.
+        unsafe { family.byte_sub(offset_of!(Self, family)) }.cast()
+    }
+
+    #[inline(always)]
+    pub fn parent(&self) -> Option<NonNull<Self>> {
+        // SAFETY: `adopt` linked a header's family, and the parent outlives this context.
+        self.family.parent().map(|parent| unsafe { Self::around(parent) })
+    }
+
+    #[inline(always)]
+    pub fn newest_child(&self) -> Option<NonNull<Self>> {
+        // SAFETY: `adopt` linked a header's family, and a child on the list is live.
+        self.family.newest_child().map(|child| unsafe { Self::around(child) })
+    }
+
+    /// The sibling that was adopted right after this context.
+    pub fn younger(&self) -> Option<NonNull<Self>> {
+        // SAFETY: as in `newest_child`.
+        self.family.younger().map(|sibling| unsafe { Self::around(sibling) })
+    }
+
+    /// The children, newest first.
+    ///
+    /// # Safety
+    /// None is deleted or moved while the iterator or its items are in use.
+    pub unsafe fn children(&self) -> impl Iterator<Item = &Self> {
+        // SAFETY: the children stay on the list, and each is in a header.
+        unsafe { self.family.children().map(|child| Self::around(child).as_ref()) }
+    }
+
+    pub fn has_intact_children(&self) -> bool {
+        self.family.is_intact()
+    }
+
+    #[inline(always)]
+    pub fn has_dependants(&self) -> bool {
+        self.family.newest_child().is_some() || !self.callbacks.is_empty()
+    }
+
+    /// Makes a context this one's newest child.
+    ///
+    /// # Safety
+    /// `child` is a whole context with the provenance of its keeper. It is on no list, and is no
+    /// ancestor of this one. Its source and outer limits are its own or this context's.
+    #[inline(always)]
+    pub unsafe fn adopt(&self, child: NonNull<Self>) {
+        self.status().note_extras();
+        let offset = offset_of!(Self, family);
+        // SAFETY: both headers are live, and a delete takes each descendant off its list first.
+        unsafe {
+            Family::link(self.pointer().byte_add(offset).cast(), child.byte_add(offset).cast())
+        }
+    }
+
+    /// Takes the context off its parent's list.
+    ///
+    /// # Safety
+    /// It has a parent. It is then adopted again or deleted, before its links are read.
+    #[inline(always)]
+    pub unsafe fn leave_parent(&self) {
+        // SAFETY: the context has a parent, and its stale links are not read.
+        unsafe { self.family.leave() }
+    }
+
+    /// Moves `value` into `chunk`, for `E` to end at the next reset or delete.
+    ///
+    /// # Safety
+    /// `chunk` is a new chunk of this context with `Callbacks::layout::<T>()`, and is never freed.
+    pub unsafe fn add_callback<T: Send + 'static, E: Ending<T>>(
+        &self,
+        chunk: NonNull<u8>,
+        value: T,
+    ) -> NonNull<T> {
+        self.status().note_extras();
+        // SAFETY: the chunk lasts until the reset or delete, which runs the callbacks first.
+        unsafe { self.callbacks.push::<T, E>(chunk, value) }
+    }
+
+    #[inline(always)]
+    pub fn callbacks(&self) -> &Callbacks {
+        &self.callbacks
+    }
+}

@@ -1,0 +1,41 @@
+//! The table through which a header reaches a kind that it does not know.
+
+use super::blocks::Terms;
+use super::header::Header;
+use crate::base::error::Result;
+use core::{alloc::Layout, ptr::NonNull};
+
+/// One kind's operations. Each may be called only with a header of that kind, and has the contract
+/// of the kind's method of the same name.
+pub struct Ops {
+    pub reset: unsafe fn(&Header),
+    pub trim: unsafe fn(&Header),
+    pub alloc: unsafe fn(&Header, Layout, Terms) -> Result<NonNull<u8>>,
+    pub free: unsafe fn(&Header, NonNull<u8>, Layout),
+    pub resize: unsafe fn(&Header, NonNull<u8>, Layout, Layout) -> Resized,
+}
+
+/// What a kind made of a request to resize a chunk.
+pub enum Resized {
+    /// The chunk now has the new layout.
+    InPlace,
+    /// The chunk has a block of its own, and would have at the new size too.
+    OwnBlock,
+    /// The chunk must be copied.
+    No,
+}
+
+impl Resized {
+    #[inline(always)]
+    pub fn in_place_if(done: bool) -> Self {
+        if done { Self::InPlace } else { Self::No }
+    }
+
+    /// The answer for a chunk that has a block of its own, or would need one. `was` and `will_be`
+    /// say whether it is large at its old size and at its new one.
+    #[inline(always)]
+    pub fn if_large(header: &Header, chunk: NonNull<u8>, was: bool, will_be: bool) -> Option<Self> {
+        let outside = (was || will_be) && !header.blocks().in_keeper(chunk);
+        outside.then_some(if was && will_be { Self::OwnBlock } else { Self::No })
+    }
+}

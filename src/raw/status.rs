@@ -1,0 +1,132 @@
+//! A context's flags, kind and count of refusals, packed into one word beside its id.
+//!
+//! The packing lets creation, reset and delete choose their shortcut with one test.
+
+use crate::base::error::AllocError;
+use crate::base::flags::Flags;
+use core::cell::Cell;
+
+bitflags::bitflags! {
+    /// The facts about a context that take one bit each.
+    #[derive(Clone, Copy)]
+    pub struct Marks: u32 {
+        const NO_GROW = Flags::NO_GROW.bits();
+        const WIPE = Flags::WIPE.bits();
+        const HAS_ID = 1 << 2;
+        /// Since the last reset there has been a child, a callback, or a block beside the keeper.
+        const EXTRAS = 1 << 3;
+        /// The context has, or has had, a limit on it or above it.
+        const LIMITED = 1 << 4;
+        /// The source is stored in this context's keeper.
+        const OWNS_SOURCE = 1 << 5;
+        /// The source's hints cannot be used for a child as they are.
+        const ODD_HINTS = 1 << 6;
+    }
+}
+
+/// How many kinds a tag can tell apart.
+pub const TAGS: u32 = 8;
+
+/// The tag is above the marks, and the count of refusals takes the rest of the word.
+const ONE_TAG: u32 = Marks::all().bits() + 1;
+const ONE_REFUSAL: u32 = ONE_TAG * TAGS;
+
+/// What a `Status` starts from.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Seed {
+    id: u32,
+    word: u32,
+}
+
+impl Seed {
+    pub const fn new(tag: u32) -> Self {
+        Self { id: 0, word: tag % TAGS * ONE_TAG }
+    }
+
+    pub const fn with_id(self, id: u32) -> Self {
+        Self { id, ..self.with(Marks::HAS_ID) }
+    }
+
+    pub const fn with_flags(self, flags: Flags) -> Self {
+        let all = Flags::all().bits();
+        Self { word: self.word & !all | flags.bits() & all, ..self }
+    }
+
+    #[inline(always)]
+    pub const fn with(self, marks: Marks) -> Self {
+        Self { word: self.word | marks.bits(), ..self }
+    }
+
+    #[inline(always)]
+    pub fn status(self) -> Status {
+        Status { id: self.id, word: Cell::new(self.word) }
+    }
+}
+
+/// Invariant: the id, the tag, `OWNS_SOURCE` and `ODD_HINTS` never change, and `EXTRAS` is cleared
+/// only when it is false.
+#[repr(C)]
+pub struct Status {
+    id: u32,
+    word: Cell<u32>,
+}
+
+impl Status {
+    /// Whether any of `marks` is set.
+    #[inline(always)]
+    pub fn any(&self, marks: Marks) -> bool {
+        self.word.get() & marks.bits() != 0
+    }
+
+    #[inline]
+    pub fn tag(&self) -> u32 {
+        self.word.get() / ONE_TAG % TAGS
+    }
+
+    #[inline]
+    pub fn id(&self) -> Option<u32> {
+        self.any(Marks::HAS_ID).then_some(self.id)
+    }
+
+    #[inline(always)]
+    pub fn flags(&self) -> Flags {
+        Flags::from_bits_truncate(self.word.get())
+    }
+
+    #[inline]
+    pub fn set_flags(&self, flags: Flags) {
+        self.word.set(Seed { id: 0, word: self.word.get() }.with_flags(flags).word);
+    }
+
+    #[inline(always)]
+    pub fn note_extras(&self) {
+        self.word.update(|word| word | Marks::EXTRAS.bits());
+    }
+
+    /// # Safety
+    /// The context has no child, no callback, and no block but its keeper.
+    #[inline(always)]
+    pub unsafe fn clear_extras(&self) {
+        self.word.update(|word| word & !Marks::EXTRAS.bits());
+    }
+
+    #[inline]
+    pub fn note_limited(&self) {
+        self.word.update(|word| word | Marks::LIMITED.bits());
+    }
+
+    /// Counts a failed request, and passes its error on.
+    #[cold]
+    pub fn refuse(&self, error: AllocError) -> AllocError {
+        if let Some(word) = self.word.get().checked_add(ONE_REFUSAL) {
+            self.word.set(word);
+        }
+        error
+    }
+
+    #[inline]
+    pub fn refusals(&self) -> u32 {
+        self.word.get() / ONE_REFUSAL
+    }
+}
