@@ -4,6 +4,7 @@ use crate::base::fault::{Corruption, Fault};
 use crate::context::Context;
 use crate::kind::{self, Kind};
 use crate::raw::audit::Audit;
+use crate::raw::family::Family;
 use crate::raw::header::Header;
 use crate::tree::walk::subtree;
 
@@ -38,9 +39,9 @@ impl<K: Kind> Context<K> {
 fn verify(header: &Header) -> Result<(), Fault> {
     let ensure = |holds: bool, fault| if holds { Ok(()) } else { Err(fault) };
     let (blocks, cursor) = (header.blocks(), header.cursor());
-    ensure(header.has_intact_children(), Fault::Tree)?;
+    ensure(Family::is_intact(header), Fault::Tree)?;
     // SAFETY: no user code runs.
-    for child in unsafe { header.children() } {
+    for child in unsafe { header.family().children() } {
         ensure(child.blocks().outer_limits() == blocks.limits(), Fault::Limit)?;
     }
     let nearest = blocks.limits().nearest();

@@ -115,7 +115,10 @@ impl<const N: usize> Report<N> {
                 stats,
                 pinned,
                 addr: header.pointer().addr().get(),
-                parent_addr: header.parent().map_or(0, |parent| parent.addr().get()),
+                parent_addr: header
+                    .family()
+                    .parent()
+                    .map_or(0, |parent| parent.pointer().addr().get()),
             });
         }
         report

@@ -28,27 +28,35 @@ pub struct Header {
     blocks: Blocks,
     cursor: Cursor,
     family: Family,
-    callbacks: Callbacks,
+    /// Between fields that start at zero, a long run of which would link `memset`.
     name: &'static str,
+    callbacks: Callbacks,
     /// The table of this header's kind, once `set_ops` has been called.
     ops: Cell<MaybeUninit<&'static Ops>>,
     ledger: Ledger,
 }
 
 impl Header {
-    /// Writes a header that has no parent yet, with its cursor on the keeper.
+    /// Writes a header, with its cursor on the keeper.
     ///
     /// # Safety
     /// `blocks` were made for the unused `keeper`, whose reserved bytes cover the header. The
-    /// kind's state is written before anything else uses the header.
+    /// kind's state is written next, and then the context is announced to its parent.
     #[inline(always)]
-    pub unsafe fn write(keeper: NonNull<u8>, blocks: Blocks, name: &'static str) -> NonNull<Self> {
+    pub unsafe fn write(
+        keeper: NonNull<u8>,
+        blocks: Blocks,
+        name: &'static str,
+        parent: Option<&Header>,
+    ) -> NonNull<Self> {
         debug_assert!(
             keeper.addr().get() + size_of::<Self>() <= blocks.keeper_start().addr().get()
         );
         // SAFETY: the keeper's payload is unused, and starts aligned.
         let cursor = unsafe { Cursor::new(blocks.keeper_start(), blocks.keeper_end()) };
-        let (family, callbacks, ledger) = (Family::new(), Callbacks::new(), Ledger::new());
+        // SAFETY: the context is announced before anything else uses the tree.
+        let family = unsafe { Family::new(parent) };
+        let (callbacks, ledger) = (Callbacks::new(), Ledger::new());
         let ops = Cell::new(MaybeUninit::uninit());
         // SAFETY: the keeper is aligned to `GRAIN`, and has room for the header.
         unsafe {
@@ -121,73 +129,16 @@ impl Header {
 
 /// Children and callbacks.
 impl Header {
-    /// # Safety
-    /// `family` is in a live header, and has the provenance of its keeper.
-    #[inline(always)]
-    unsafe fn around(family: NonNull<Family>) -> NonNull<Self> {
-        // SAFETY: the header starts this far before its field.
-        unsafe { family.byte_sub(offset_of!(Self, family)) }.cast()
-    }
+    pub(super) const FAMILY_OFFSET: usize = offset_of!(Self, family);
 
     #[inline(always)]
-    pub fn parent(&self) -> Option<NonNull<Self>> {
-        // SAFETY: `adopt` linked a header's family, and the parent outlives this context.
-        self.family.parent().map(|parent| unsafe { Self::around(parent) })
-    }
-
-    #[inline(always)]
-    pub fn newest_child(&self) -> Option<NonNull<Self>> {
-        // SAFETY: `adopt` linked a header's family, and a child on the list is live.
-        self.family.newest_child().map(|child| unsafe { Self::around(child) })
-    }
-
-    /// The sibling that was adopted right after this context.
-    pub fn younger(&self) -> Option<NonNull<Self>> {
-        // SAFETY: as in `newest_child`.
-        self.family.younger().map(|sibling| unsafe { Self::around(sibling) })
-    }
-
-    /// The children, newest first.
-    ///
-    /// # Safety
-    /// None is deleted or moved while the iterator or its items are in use.
-    pub unsafe fn children(&self) -> impl Iterator<Item = &Self> {
-        // SAFETY: the children stay on the list, and each is in a header.
-        unsafe { self.family.children().map(|child| Self::around(child).as_ref()) }
-    }
-
-    pub fn has_intact_children(&self) -> bool {
-        self.family.is_intact()
+    pub fn family(&self) -> &Family {
+        &self.family
     }
 
     #[inline(always)]
     pub fn has_dependants(&self) -> bool {
         self.family.newest_child().is_some() || !self.callbacks.is_empty()
-    }
-
-    /// Makes a context this one's newest child.
-    ///
-    /// # Safety
-    /// `child` is a whole context with the provenance of its keeper. It is on no list, and is no
-    /// ancestor of this one. Its source and outer limits are its own or this context's.
-    #[inline(always)]
-    pub unsafe fn adopt(&self, child: NonNull<Self>) {
-        self.status().note_extras();
-        let offset = offset_of!(Self, family);
-        // SAFETY: both headers are live, and a delete takes each descendant off its list first.
-        unsafe {
-            Family::link(self.pointer().byte_add(offset).cast(), child.byte_add(offset).cast())
-        }
-    }
-
-    /// Takes the context off its parent's list.
-    ///
-    /// # Safety
-    /// It has a parent. It is then adopted again or deleted, before its links are read.
-    #[inline(always)]
-    pub unsafe fn leave_parent(&self) {
-        // SAFETY: the context has a parent, and its stale links are not read.
-        unsafe { self.family.leave() }
     }
 
     /// Moves `value` into `chunk`, for `E` to end at the next reset or delete.

@@ -4,7 +4,7 @@
 //! 2. One block is acquired for the keeper, and charged to the limits.
 //! 3. A new source or limit moves into the keeper.
 //! 4. The header is written at the keeper's start, and the kind's state behind it.
-//! 5. The parent adopts the context, which is whole by then.
+//! 5. The context, which is whole by then, goes on its parent's list.
 //!
 //! Only the first two can fail, so a failure has nothing to undo.
 
@@ -13,6 +13,7 @@ use crate::base::error::Result;
 use crate::config::{Config, Spec};
 use crate::kind::{Body, Kind, LARGEST_BODY};
 use crate::raw::blocks::Blocks;
+use crate::raw::family::Family;
 use crate::raw::header::Header;
 use crate::raw::limit::Chain;
 use crate::raw::site::Site;
@@ -44,7 +45,7 @@ pub fn child<K: Kind>(parent: &Header, config: Config<K>) -> Result<NonNull<Body
         // since a smaller hint than that is one of the `ODD_HINTS`.
         unsafe {
             let blocks = Blocks::new(site, supply, spec.growth_on(supply), spec.seed);
-            Header::write(keeper.cast(), blocks, spec.name)
+            Header::write(keeper.cast(), blocks, spec.name, Some(parent))
         }
     };
     // SAFETY: the header was just written from this config, on the parent's source and limits.
@@ -124,7 +125,7 @@ unsafe fn write_header(
     // SAFETY: the reserved bytes have only grown, and the rest is what the caller vouches for.
     unsafe {
         let blocks = Blocks::new(Site { reserved, ..*site }, supply, growth, spec.seed.with(marks));
-        Header::write(site.keeper.cast(), blocks, spec.name)
+        Header::write(site.keeper.cast(), blocks, spec.name, parent)
     }
 }
 
@@ -142,8 +143,8 @@ unsafe fn finish<K: Kind>(
     // SAFETY: a `Config<K>` has the tag of `K`, and the keeper has room for its state.
     unsafe { K::init(header.cast(), config.chunk()) };
     if let Some(parent) = parent {
-        // SAFETY: the context is whole and new, so it is on no list and has no descendant.
-        unsafe { parent.adopt(header) };
+        // SAFETY: the context is whole, and its header was written for this parent.
+        unsafe { Family::announce(header, parent) };
     }
     header.cast()
 }

@@ -2,6 +2,7 @@
 
 use super::walk::subtree;
 use crate::base::flags::Flags;
+use crate::raw::family::Family;
 use crate::raw::header::Header;
 use crate::raw::status::Marks;
 
@@ -12,8 +13,7 @@ use crate::raw::status::Marks;
 /// context alive.
 #[inline]
 pub unsafe fn move_to(context: &Header, new: &Header) -> bool {
-    // SAFETY: the parent outlives its child.
-    let Some(old) = context.parent().map(|old| unsafe { old.as_ref() }) else { return false };
+    let Some(old) = context.family().parent() else { return false };
     if old.blocks().supply() != new.blocks().supply() {
         return false;
     }
@@ -27,17 +27,14 @@ pub unsafe fn move_to(context: &Header, new: &Header) -> bool {
     }
     // SAFETY: the context has a parent. It now uses the source and limits of `new`, of which it is
     // no ancestor.
-    unsafe {
-        context.leave_parent();
-        new.adopt(context.pointer());
-    }
+    unsafe { Family::transfer(context, new) };
     true
 }
 
 /// Moves a subtree and its bytes from the limits of `old` to those of `new`, if they have room.
 ///
 /// # Safety
-/// `old` is the parent of `top`, and `new` is outside its subtree. After `true`, `new` adopts it.
+/// `old` is the parent of `top`, and `new` is outside its subtree. After `true`, it moves to `new`.
 #[cold]
 unsafe fn move_charge(top: &Header, old: &Header, new: &Header) -> bool {
     let (from, to) = (old.blocks().limits(), new.blocks().limits());
@@ -66,9 +63,7 @@ unsafe fn move_charge(top: &Header, old: &Header, new: &Header) -> bool {
 
 /// Replaces a context's flags, except that it keeps a `WIPE` that its parent has.
 pub fn set_flags(context: &Header, mut flags: Flags) {
-    // SAFETY: the parent outlives its child.
-    let parent = context.parent().map(|parent| unsafe { parent.as_ref() });
-    if parent.is_some_and(|parent| parent.status().any(Marks::WIPE)) {
+    if context.family().parent().is_some_and(|parent| parent.status().any(Marks::WIPE)) {
         flags |= Flags::WIPE;
     }
     if flags.contains(Flags::WIPE) && !context.status().any(Marks::WIPE) {

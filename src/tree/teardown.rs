@@ -82,7 +82,7 @@ pub unsafe fn delete_child(context: NonNull<Header>) {
     }
     // SAFETY: the context has a parent, whose source granted the keeper, its only block.
     unsafe {
-        header.leave_parent();
+        header.family().leave();
         header.blocks().supply().release(context.cast(), header.blocks().keeper_layout());
     }
 }
@@ -103,7 +103,7 @@ unsafe fn delete_grown_child(context: NonNull<Header>) {
     let blocks = header.blocks();
     // SAFETY: the context has a parent, whose source granted its blocks, and has no dependants.
     unsafe {
-        header.leave_parent();
+        header.family().leave();
         blocks.hand_back(blocks.remains(), false);
         blocks.supply().release(context.cast(), blocks.keeper_layout());
     }
@@ -135,7 +135,7 @@ unsafe fn end_dependants(top: &Header) {
         // SAFETY: `at` is `top` or a descendant. User code holds no handle to those, so only
         // this loop deletes them, and it moves on from one first.
         let header = unsafe { at.as_ref() };
-        if let Some(child) = header.newest_child() {
+        if let Some(child) = header.family().newest_child() {
             at = child;
             continue;
         }
@@ -143,9 +143,9 @@ unsafe fn end_dependants(top: &Header) {
         if unsafe { header.callbacks().run_newest() } {
             continue;
         }
-        let Some(parent) = header.parent().filter(|_| at != top) else { return };
+        let Some(parent) = header.family().parent().filter(|_| at != top) else { return };
         // SAFETY: the descendant has no children or callbacks left, and the loop leaves it.
-        unsafe { remove(core::mem::replace(&mut at, parent)) };
+        unsafe { remove(core::mem::replace(&mut at, parent.pointer())) };
     }
 }
 
@@ -160,12 +160,10 @@ unsafe fn remove(context: NonNull<Header>) {
     debug_assert!(!header.has_dependants());
     let blocks = header.blocks();
     header.ledger().clear(header);
-    if let Some(parent) = header.parent() {
-        // SAFETY: the parent outlives its child, which is being deleted.
-        unsafe {
-            parent.as_ref().ledger().inherit(header.ledger());
-            header.leave_parent();
-        }
+    if let Some(parent) = header.family().parent() {
+        parent.ledger().inherit(header.ledger());
+        // SAFETY: the context has a parent, and is being deleted.
+        unsafe { header.family().leave() };
     }
     blocks.limits().discharge(blocks.held());
     // SAFETY: the context is out of its tree, and no chunk is used again.

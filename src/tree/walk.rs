@@ -25,16 +25,15 @@ pub unsafe fn subtree(top: &Header) -> impl Iterator<Item = (&Header, usize)> {
 /// As for `subtree`.
 unsafe fn after(mut at: &Header, mut depth: usize) -> Option<(&Header, usize)> {
     // SAFETY: no child is deleted or moved.
-    if let Some(oldest) = unsafe { at.children() }.last() {
+    if let Some(oldest) = unsafe { at.family().children() }.last() {
         return Some((oldest, depth + 1));
     }
     while depth > 0 {
-        if let Some(younger) = at.younger() {
+        if let Some(younger) = at.family().younger() {
             // SAFETY: the sibling is not deleted while the item is in use.
             return Some((unsafe { younger.as_ref() }, depth));
         }
-        // SAFETY: the parent outlives its child.
-        (at, depth) = (unsafe { at.parent()?.as_ref() }, depth - 1);
+        (at, depth) = (at.family().parent()?, depth - 1);
     }
     None
 }

@@ -13,7 +13,7 @@ use crate::base::arith::{self, GRAIN};
 use crate::base::error::{AllocError, Result};
 use crate::base::{list::List, poison};
 use core::{alloc::Layout, cell::Cell, iter, ops::Range, ptr::NonNull};
-use record::{Block, RECORD};
+use record::{Block, RECORD, Record};
 
 bitflags::bitflags! {
     /// How one request may be served.
@@ -232,7 +232,11 @@ impl Blocks {
         let mut size = self.growth.next_block(self.held(), need).min(self.limits().room());
         let granted = loop {
             size = size.max(need);
-            match self.acquire(size, GRAIN, if size > need { Terms::TENTATIVE } else { terms }) {
+            match self.acquire(
+                size,
+                Layout::new::<Record>(),
+                if size > need { Terms::TENTATIVE } else { terms },
+            ) {
                 Err(_) if size > need => size /= 2,
                 result => break result?,
             }
@@ -245,20 +249,24 @@ impl Blocks {
     fn add_own(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
         // Not zero, or the record would be where an ordinary block has it.
         let size = arith::round_up(layout.size().max(1), GRAIN);
-        let align = layout.align().max(GRAIN);
-        let granted = self.acquire(size + RECORD, align, terms)?;
+        let granted = self.acquire(size + RECORD, layout, terms)?;
         // SAFETY: the block is new, and has room for a record at `size`.
-        unsafe { self.add(granted, align, size) };
+        unsafe { self.add(granted, layout.align().max(GRAIN), size) };
         Ok(granted.cast())
     }
 
-    /// Acquires a block, charges it to the limits, and closes it to the checking tools.
+    /// Acquires a block that is aligned as `like` is, and at least to `GRAIN`. It is charged to the
+    /// limits, and closed to the checking tools.
     #[inline]
-    fn acquire(&self, size: usize, align: usize, terms: Terms) -> Result<Grant> {
-        let counts = !terms.contains(Terms::TENTATIVE);
-        Layout::from_size_align(size, align)
-            .map_err(|_| AllocError::TooLarge)
-            .and_then(|layout| self.limits().acquire(self.supply, layout, counts))
+    fn acquire(&self, size: usize, like: Layout, terms: Terms) -> Result<Grant> {
+        let align = like.align().max(GRAIN);
+        if size > (isize::MAX as usize + 1) - align {
+            return Err(self.refuse(AllocError::TooLarge, terms));
+        }
+        // SAFETY: the alignment is a power of two, and the size was just tested against it.
+        let layout = unsafe { Layout::from_size_align_unchecked(size, align) };
+        self.limits()
+            .acquire(self.supply, layout, !terms.contains(Terms::TENTATIVE))
             .inspect(|granted| poison::close(granted.cast(), granted.len()))
             .map_err(|error| self.refuse(error, terms))
     }

@@ -15,7 +15,7 @@ use crate::raw::supply::Grant;
 use core::{alloc::Layout, cell::Cell, ptr::NonNull};
 
 #[repr(C, align(8))]
-struct Record {
+pub struct Record {
     node: Node,
     /// The size granted.
     size: usize,
@@ -53,8 +53,8 @@ impl Block {
         poison::open(record.cast(), RECORD);
         // SAFETY: the room is unused, and the record stays in place until it is unlinked.
         unsafe {
-            record.write(Record { node: Node::new(), size: granted.len(), origin });
-            list.push(record.cast());
+            record.write(Record { node: list.node(), size: granted.len(), origin });
+            list.commit(record.cast());
         }
         Self(record)
     }
