@@ -9,7 +9,8 @@ use core::{alloc::Layout, cell::Cell, marker::PhantomData, mem::MaybeUninit, ptr
 /// One lent slice, granted whole: a context on the stack, with no lock and no allocator behind it.
 ///
 /// The context cannot grow, and has no memory for a child. For children, put a `Root` on the
-/// context itself.
+/// context itself. The block is never resized: it has all the memory already, and a tail that was
+/// cut off could serve nobody.
 ///
 /// ```
 /// use core::mem::MaybeUninit;
@@ -74,7 +75,8 @@ unsafe impl BlockSource for Buffer<'_> {
 
     #[inline]
     fn hints(&self) -> Hints {
-        Hints::new().with_block_size(self.aligned(GRAIN).map_or(0, |block| block.len()))
+        let size = self.aligned(GRAIN).map_or(0, |block| block.len());
+        Hints::new().with_block_size(size).with_bounded(true)
     }
 }
 

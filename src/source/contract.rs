@@ -7,7 +7,8 @@ use core::{alloc::Layout, ptr::NonNull};
 /// test it with `testing::conform`.
 ///
 /// # Safety
-/// A *block* is what `acquire` or `resize` returns. It is *live* until it is released or resized.
+/// A *block* is what `acquire`, `resize`, `resize_within` or `join_blocks` returns. It is *live*
+/// until it is released, resized or joined.
 ///
 /// - A block can be read and written, has the alignment asked for, and is at least as large as
 ///   asked. Its size and that alignment make a valid [`Layout`]. It overlaps no other live block,
@@ -15,6 +16,8 @@ use core::{alloc::Layout, ptr::NonNull};
 /// - A block stays valid while it is live, until the source is dropped or its lifetime ends, even
 ///   if the source moves. So a type that holds its memory inline is a source only by reference.
 /// - If the source is `Send` or `Sync`, a block may be used and released on any thread.
+/// - `resize`, `resize_within` and `join_blocks` may always refuse. Otherwise they do all that
+///   their descriptions say.
 /// - `acquire` handles any `Layout`, size zero included, if only by returning an error.
 /// - No method unwinds. None uses a context that draws on this source, or walks a tree that holds
 ///   one, as `report` and `check` do.
@@ -39,11 +42,55 @@ pub unsafe trait BlockSource {
     /// elsewhere. It starts with as many of the old bytes as fit in `size`. `None` leaves the old
     /// block live and unchanged, and the context copies instead.
     ///
+    /// The default calls [`resize_within`](Self::resize_within), so a source needs only that one.
+    ///
     /// # Safety
     /// `block` and `old` are as for [`release`](Self::release). `size` is not zero, and makes a
     /// valid `Layout` with `old`'s alignment. After `Some`, only the new block is used.
     unsafe fn resize(&self, block: NonNull<u8>, old: Layout, size: usize) -> Option<NonNull<[u8]>> {
-        let _ = (block, old, size);
+        // SAFETY: with `size` as the least, the two methods ask the same of their caller.
+        unsafe { self.resize_within(block, old, Bounds::at_least(size)) }
+    }
+
+    /// Like [`resize`](Self::resize), but the new block's size is in `bounds.least..=bounds.most`,
+    /// and with `bounds.in_place` it has the same address. It starts with as many of the old bytes
+    /// as fit in `bounds.least`. `None` leaves the old block live and unchanged, and is the only
+    /// answer if `most` is below `least`.
+    ///
+    /// A resize cannot be undone, so a context calls this where not every result would do: under a
+    /// limit, which must never be overshot; under `WIPE`, where a move would leave a copy behind;
+    /// and to cut the tail off a block that holds live chunks. Those may be in use meanwhile, so a
+    /// source that shrinks a block in place does not touch its first `bounds.least` bytes.
+    ///
+    /// # Safety
+    /// As for `resize`, with `bounds.least` for the size.
+    unsafe fn resize_within(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        bounds: Bounds,
+    ) -> Option<NonNull<[u8]>> {
+        let _ = (block, old, bounds);
+        None
+    }
+
+    /// Makes one block of two that touch, so that a free run can span both. It starts at `lower`,
+    /// has exactly the sum of their sizes, and has the provenance of both. Their bytes may be in
+    /// use meanwhile, and are not touched. `None` leaves both blocks live.
+    ///
+    /// A context may call this for each new block, so it should be cheap. Blocks can touch by
+    /// chance, as two from `malloc` may: join only those that can be released as one.
+    ///
+    /// # Safety
+    /// Both are live blocks of this source, with the sizes that were granted, and were asked for
+    /// with the same alignment. `upper` starts where `lower` ends. After `Some`, only the new block
+    /// is resized, joined or released.
+    unsafe fn join_blocks(
+        &self,
+        lower: NonNull<[u8]>,
+        upper: NonNull<[u8]>,
+    ) -> Option<NonNull<[u8]>> {
+        let _ = (lower, upper);
         None
     }
 
@@ -61,6 +108,67 @@ pub unsafe trait BlockSource {
 pub(crate) unsafe fn granted_layout(block: NonNull<[u8]>, asked: Layout) -> Layout {
     // SAFETY: the contract of `BlockSource`.
     unsafe { Layout::from_size_align_unchecked(block.len(), asked.align()) }
+}
+
+/// The block that spans two that touch, with the provenance of `memory`, which holds both.
+#[inline(always)]
+pub(super) fn joined(
+    memory: NonNull<[u8]>,
+    lower: NonNull<[u8]>,
+    upper: NonNull<[u8]>,
+) -> Option<NonNull<[u8]>> {
+    debug_assert!(lower.addr().get() + lower.len() == upper.addr().get());
+    let (start, size) = (memory.cast().with_addr(lower.addr()), lower.len() + upper.len());
+    // The size must make a layout with the blocks' alignment, which a join is not told. Both
+    // addresses are multiples of it, so it is below `size`, and rounding at most doubles that.
+    (size <= isize::MAX as usize / 2).then_some(NonNull::slice_from_raw_parts(start, size))
+}
+
+/// The results that the caller of [`BlockSource::resize_within`] can accept.
+///
+/// ```
+/// use memcx::source::Bounds;
+///
+/// let bounds = Bounds::at_least(3000).at_most(4096).in_place();
+/// assert_eq!((bounds.least, bounds.most, bounds.in_place), (3000, 4096, true));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct Bounds {
+    /// The size that is needed. A source should grant as little more as it can.
+    pub least: usize,
+    /// The largest size that the new block may have.
+    pub most: usize,
+    /// Whether the block must keep its address.
+    pub in_place: bool,
+}
+
+impl Bounds {
+    /// Any block of `size` bytes or more, at any address.
+    pub const fn at_least(size: usize) -> Self {
+        Self { least: size, most: usize::MAX, in_place: false }
+    }
+
+    /// Sets [`most`](Self::most).
+    #[must_use]
+    pub const fn at_most(mut self, bytes: usize) -> Self {
+        self.most = bytes;
+        self
+    }
+
+    /// Forbids a move.
+    #[must_use]
+    pub const fn in_place(mut self) -> Self {
+        self.in_place = true;
+        self
+    }
+
+    /// Whether `realloc` will do, which grants exactly `least` bytes, but at any address.
+    #[inline]
+    pub(super) const fn suit_realloc(self) -> bool {
+        !self.in_place && self.least <= self.most
+    }
 }
 
 /// A source that can tell its blocks by their address, as the first half of a
@@ -86,12 +194,19 @@ pub struct Hints {
     /// source. The keeper then holds only the header, whatever size was asked for. A context that
     /// is created with `NO_GROW` is exempt.
     pub block_per_chunk: bool,
+    /// The source's memory can run out, so contexts on it trade some speed for reusing every byte.
+    pub bounded: bool,
 }
 
 impl Hints {
     /// Blocks of 4 KiB on 64-bit targets and of 512 bytes on smaller ones, with many chunks each.
+    /// Memory is bounded on bare metal (`target_os = "none"`), and ample elsewhere.
     pub const fn new() -> Self {
-        Self { block_size: if usize::BITS >= 64 { 4096 } else { 512 }, block_per_chunk: false }
+        Self {
+            block_size: if usize::BITS >= 64 { 4096 } else { 512 },
+            block_per_chunk: false,
+            bounded: cfg!(target_os = "none"),
+        }
     }
 
     /// Sets [`block_size`](Self::block_size).
@@ -105,6 +220,13 @@ impl Hints {
     #[must_use]
     pub const fn with_block_per_chunk(mut self, on: bool) -> Self {
         self.block_per_chunk = on;
+        self
+    }
+
+    /// Sets [`bounded`](Self::bounded).
+    #[must_use]
+    pub const fn with_bounded(mut self, on: bool) -> Self {
+        self.bounded = on;
         self
     }
 }
@@ -139,6 +261,27 @@ macro_rules! forward {
             ) -> Option<NonNull<[u8]>> {
                 // SAFETY: the caller's promise.
                 unsafe { S::resize(self, block, old, size) }
+            }
+
+            #[inline]
+            unsafe fn resize_within(
+                &self,
+                block: NonNull<u8>,
+                old: Layout,
+                bounds: Bounds,
+            ) -> Option<NonNull<[u8]>> {
+                // SAFETY: this pointer's blocks are `S`'s, and the arguments are unchanged.
+                unsafe { S::resize_within(self, block, old, bounds) }
+            }
+
+            #[inline]
+            unsafe fn join_blocks(
+                &self,
+                lower: NonNull<[u8]>,
+                upper: NonNull<[u8]>,
+            ) -> Option<NonNull<[u8]>> {
+                // SAFETY: this pointer's blocks are `S`'s, and the arguments are unchanged.
+                unsafe { S::join_blocks(self, lower, upper) }
             }
 
             #[inline]

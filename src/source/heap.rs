@@ -1,11 +1,13 @@
 //! Any `GlobalAlloc` as a source.
 
-use super::contract::BlockSource;
+use super::contract::{BlockSource, Bounds};
 use crate::base::error::AllocError;
 use core::alloc::{GlobalAlloc, Layout};
 use core::{fmt, ptr::NonNull};
 
 /// A source over the heap that a program already has: talc, rlsf, or any other [`GlobalAlloc`].
+///
+/// It resizes with `realloc`, so only where the block may move, and it never joins blocks.
 ///
 /// ```
 /// use memcx::{Root, source::Heap};
@@ -45,10 +47,18 @@ unsafe impl<A: GlobalAlloc> BlockSource for Heap<A> {
         unsafe { self.0.dealloc(block.as_ptr(), layout) }
     }
 
-    unsafe fn resize(&self, block: NonNull<u8>, old: Layout, size: usize) -> Option<NonNull<[u8]>> {
-        // SAFETY: the caller's promise is what `realloc` asks for.
-        let block = NonNull::new(unsafe { self.0.realloc(block.as_ptr(), old, size) })?;
-        Some(NonNull::slice_from_raw_parts(block, size))
+    unsafe fn resize_within(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        bounds: Bounds,
+    ) -> Option<NonNull<[u8]>> {
+        if !bounds.suit_realloc() {
+            return None;
+        }
+        // SAFETY: the block was allocated with `old`, and `least` is not zero and makes a layout.
+        let block = NonNull::new(unsafe { self.0.realloc(block.as_ptr(), old, bounds.least) })?;
+        Some(NonNull::slice_from_raw_parts(block, bounds.least))
     }
 }
 

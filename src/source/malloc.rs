@@ -72,6 +72,17 @@ unsafe impl BlockSource for Malloc {
         Some(NonNull::slice_from_raw_parts(NonNull::new(block.cast())?, size))
     }
 
+    /// By `realloc`, so only where the block may move.
+    unsafe fn resize_within(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        bounds: super::Bounds,
+    ) -> Option<NonNull<[u8]>> {
+        // SAFETY: with `least` as the size, the two methods ask the same of their caller.
+        bounds.suit_realloc().then(|| unsafe { self.resize(block, old, bounds.least) })?
+    }
+
     #[inline]
     fn hints(&self) -> Hints {
         Hints::new().with_block_size(8192)

@@ -49,7 +49,7 @@ mod recycle;
 
 pub use arena::{Arena, StaticArena};
 pub use buffer::Buffer;
-pub use contract::Region;
+pub use contract::{Bounds, Region};
 pub use fallback::Fallback;
 pub use heap::Heap;
 #[cfg(all(feature = "libc", any(unix, windows)))]

@@ -287,7 +287,9 @@ unsafe impl<L: Lock> BlockSource for Pages<'_, L> {
     }
 
     fn hints(&self) -> Hints {
-        Hints::new().with_block_size((1 << self.map.shift).max(128 * arith::WORD))
+        Hints::new()
+            .with_block_size((1 << self.map.shift).max(128 * arith::WORD))
+            .with_bounded(true)
     }
 }
 

@@ -1,6 +1,6 @@
 //! A budget on a source.
 
-use super::contract::{BlockSource, Hints, granted_layout};
+use super::contract::{BlockSource, Bounds, Hints, granted_layout};
 use crate::base::arith;
 use crate::base::error::AllocError;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -8,6 +8,10 @@ use core::{alloc::Layout, ptr::NonNull};
 
 /// A budget that roots on several CPUs share, such as one process's. It counts the bytes granted,
 /// and refuses with [`LimitExceeded`](AllocError::LimitExceeded).
+///
+/// A block that grows is counted once, if the source behind it has
+/// [`resize_within`](BlockSource::resize_within). That source may round the new size up by at most
+/// its hint. Joins are passed on.
 ///
 /// It needs compare-and-swap, so it is absent on targets such as Cortex-M0. Within one tree,
 /// [`Config::limit`](crate::Config::limit) does the same on every target.
@@ -61,8 +65,30 @@ impl<S> Quota<S> {
     }
 }
 
-// SAFETY: the blocks are the inner source's. `resize` is left out, since one that overshot the
-// budget could not be undone.
+impl<S: BlockSource> Quota<S> {
+    /// Reserves all that `bounds.most` could add, since a resize that overshot the budget could not
+    /// be undone. Then resizes, and gives back what was not needed.
+    ///
+    /// # Safety
+    /// As for `BlockSource::resize_within`.
+    unsafe fn resize_reserved(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        bounds: Bounds,
+    ) -> Option<NonNull<[u8]>> {
+        let counted = bounds.most.max(old.size());
+        self.reserve(counted - old.size()).ok()?;
+        // SAFETY: this source's blocks are the inner one's, and the arguments are unchanged.
+        let resized = unsafe { self.source.resize_within(block, old, bounds) };
+        let unused = counted - resized.map_or(old.size(), |block| block.len());
+        let used = self.used.fetch_sub(unused, Relaxed) - unused;
+        resized.inspect(|_| _ = self.peak.fetch_max(used, Relaxed))
+    }
+}
+
+// SAFETY: the blocks are the inner source's, and the bounds that it is given are within the
+// caller's. Its `resize` is never called, since that takes no upper bound.
 unsafe impl<S: BlockSource> BlockSource for Quota<S> {
     fn acquire(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
         self.reserve(layout.size())?;
@@ -91,9 +117,37 @@ unsafe impl<S: BlockSource> BlockSource for Quota<S> {
         self.used.fetch_sub(layout.size(), Relaxed);
     }
 
+    unsafe fn resize_within(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        bounds: Bounds,
+    ) -> Option<NonNull<[u8]>> {
+        // What is reserved is denied to other CPUs for the length of the call. So try with no more
+        // than is needed, and only then allow for a source that rounds sizes up.
+        let tight = bounds.least.max(old.size()).min(bounds.most);
+        // SAFETY: lowering `most` keeps all that is asked of the caller true.
+        let attempt = |most| unsafe { self.resize_reserved(block, old, bounds.at_most(most)) };
+        attempt(tight).or_else(|| {
+            let allowed = old.size().saturating_add(self.max - self.used());
+            let rounded = bounds.least.saturating_add(self.source.hints().block_size);
+            let loose = rounded.min(allowed).min(bounds.most);
+            (loose > tight).then(|| attempt(loose))?
+        })
+    }
+
+    unsafe fn join_blocks(
+        &self,
+        lower: NonNull<[u8]>,
+        upper: NonNull<[u8]>,
+    ) -> Option<NonNull<[u8]>> {
+        // SAFETY: both blocks are the inner source's. The sum of their sizes is already counted.
+        unsafe { self.source.join_blocks(lower, upper) }
+    }
+
     fn hints(&self) -> Hints {
         let hints = self.source.hints();
-        hints.with_block_size(arith::fit(hints.block_size, self.max))
+        hints.with_block_size(arith::fit(hints.block_size, self.max)).with_bounded(true)
     }
 }
 

@@ -6,7 +6,7 @@
 mod bin;
 
 use crate::base::error::AllocError;
-use crate::source::contract::{BlockSource, Hints};
+use crate::source::contract::{BlockSource, Bounds, Hints};
 use bin::Bin;
 use core::{alloc::Layout, cell::Cell, ptr::NonNull};
 
@@ -25,7 +25,8 @@ const PATIENCE: usize = 32;
 ///
 /// It has no lock, so it is never `Sync`: give each CPU its own, over a shared source. When it is
 /// full, a new block pushes older ones out. Before it fails, it empties itself and tries again.
-/// Dropping it releases everything.
+/// It does the same when a [bounded](Hints::bounded) source refuses to grow a block. Dropping it
+/// releases everything.
 ///
 /// It keeps any number of blocks of a layout, but only four layouts for each doubling of size.
 /// While the source keeps moving blocks to resize them, it keeps none above the source's hint.
@@ -163,6 +164,28 @@ impl<S: BlockSource> Recycle<S> {
         }
     }
 
+    /// Runs `resize`, a call of the source that resizes `block`.
+    ///
+    /// A kept block may lie where this one would grow, or use up a budget, so growth is tried again
+    /// with the cache empty. Where memory is ample, a refusal more likely means that the source
+    /// cannot resize at all, and the context's copy will succeed.
+    #[inline]
+    fn resize_with(
+        &self,
+        block: NonNull<u8>,
+        grows: bool,
+        resize: impl Fn() -> Option<NonNull<[u8]>>,
+    ) -> Option<NonNull<[u8]>> {
+        let resized = resize().or_else(|| {
+            (grows && self.kept() > 0 && self.source.hints().bounded).then(|| self.clear())?;
+            resize()
+        })?;
+        if resized.cast() != block {
+            self.lower_ceiling();
+        }
+        Some(resized)
+    }
+
     #[inline(never)]
     fn acquire_slow(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
         let (least, most) = (layout.size(), layout.size().saturating_add(self.slack.get()));
@@ -231,12 +254,30 @@ unsafe impl<S: BlockSource> BlockSource for Recycle<S> {
     }
 
     unsafe fn resize(&self, block: NonNull<u8>, old: Layout, size: usize) -> Option<NonNull<[u8]>> {
-        // SAFETY: the caller's promise, and the block is the inner source's.
-        let resized = unsafe { self.source.resize(block, old, size) }?;
-        if resized.cast() != block {
-            self.lower_ceiling();
-        }
-        Some(resized)
+        // SAFETY: the block is the inner source's, and is still live after a refusal.
+        let resize = || unsafe { self.source.resize(block, old, size) };
+        self.resize_with(block, size > old.size(), resize)
+    }
+
+    unsafe fn resize_within(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        bounds: Bounds,
+    ) -> Option<NonNull<[u8]>> {
+        // SAFETY: the block is the inner source's, and is still live after a refusal.
+        let resize = || unsafe { self.source.resize_within(block, old, bounds) };
+        self.resize_with(block, bounds.least > old.size(), resize)
+    }
+
+    #[inline]
+    unsafe fn join_blocks(
+        &self,
+        lower: NonNull<[u8]>,
+        upper: NonNull<[u8]>,
+    ) -> Option<NonNull<[u8]>> {
+        // SAFETY: both blocks are the inner source's, which was asked for the same alignment.
+        unsafe { self.source.join_blocks(lower, upper) }
     }
 
     #[inline]
