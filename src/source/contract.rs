@@ -60,7 +60,7 @@ pub unsafe trait BlockSource {
     /// A resize cannot be undone, so a context calls this where not every result would do: under a
     /// limit, which must never be overshot; under `WIPE`, where a move would leave a copy behind;
     /// and to cut the tail off a block that holds live chunks. Those may be in use meanwhile, so a
-    /// source that shrinks a block in place does not touch its first `bounds.least` bytes.
+    /// source that is told to shrink in place does not touch the first `bounds.least` bytes.
     ///
     /// # Safety
     /// As for `resize`, with `bounds.least` for the size.

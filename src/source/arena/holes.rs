@@ -20,7 +20,7 @@ pub struct Holes {
     grants: u32,
 }
 
-/// Written at the start of memory that `Holes::resize` has taken, and will give back.
+/// Written at the start of memory that `Holes::take_at` has taken, and will give back.
 struct Held {
     size: usize,
     next: Option<NonNull<Held>>,
@@ -52,22 +52,31 @@ impl Holes {
         self.heap.top().addr() - self.heap.bottom().addr()
     }
 
-    /// Takes `size` bytes, which are whole units, without counting them as a grant.
+    /// Takes `size` bytes at any address, without counting them as a grant.
+    ///
+    /// # Safety
+    /// `size` is one or more whole units, and is at most the capacity.
     #[inline]
-    fn take(&mut self, size: usize, align: usize) -> Option<NonNull<u8>> {
-        debug_assert!(size > 0 && size.is_multiple_of(UNIT));
-        self.heap.allocate_first_fit(Layout::from_size_align(size, align).ok()?).ok()
+    unsafe fn take(&mut self, size: usize) -> Option<NonNull<u8>> {
+        debug_assert!((1..=self.capacity()).contains(&size) && size.is_multiple_of(UNIT));
+        // SAFETY: the capacity is the size of part of an allocation, so it makes a layout.
+        self.heap.allocate_first_fit(unsafe { Layout::from_size_align_unchecked(size, 1) }).ok()
     }
 
     #[inline]
     pub fn acquire(&mut self, layout: Layout) -> Option<NonNull<[u8]>> {
+        let (size, align) = (arith::round_up(layout.size().max(1), UNIT), layout.align());
         // The heap adds to a hole's address without a check, which could wrap near the top of the
         // address space. It first sees that the hole has the size, so only padding can.
-        if layout.align() > UNIT {
-            self.heap.top().addr().checked_add(layout.align() + UNIT)?;
+        if align > UNIT {
+            self.heap.top().addr().checked_add(align + UNIT)?;
         }
-        let size = arith::round_up(layout.size().max(1), UNIT);
-        let block = self.take(size, layout.align())?;
+        if size > isize::MAX as usize - (align - 1) {
+            return None;
+        }
+        // SAFETY: the alignment is a layout's, and the size has just passed a layout's test.
+        let units = unsafe { Layout::from_size_align_unchecked(size, align) };
+        let block = self.heap.allocate_first_fit(units).ok()?;
         self.peak = self.peak.max(self.heap.used());
         self.grants = self.grants.wrapping_add(1);
         Some(NonNull::slice_from_raw_parts(block, size))
@@ -99,11 +108,6 @@ impl Holes {
     /// Resizes a block in place. Only growth can fail: if the memory above is not free, or if that
     /// is still unknown after `tries` requests.
     ///
-    /// The heap cannot be asked for an address. So growth takes the holes below the block out of
-    /// the way until the one above it comes up, and then gives them back. Freeing the block first
-    /// would leave fewer holes to take, but the heap would write into it. After a failure the
-    /// caller's pointer would then have lost its right to those bytes, even with their values back.
-    ///
     /// # Safety
     /// `block` and `old` are as for `release`. `new` is one or more whole units. After `Some`,
     /// only `new` bytes are used.
@@ -112,45 +116,17 @@ impl Holes {
         block: NonNull<u8>,
         old: usize,
         new: usize,
-        mut tries: Option<usize>,
+        tries: Option<usize>,
     ) -> Option<NonNull<u8>> {
         debug_assert!(new > 0 && new.is_multiple_of(UNIT));
-        let (block, old, free) = (self.widen(block), arith::round_up(old, UNIT), self.heap.free());
-        let (end, extra) = (block.addr().get() + old, new.saturating_sub(old));
-        // The bytes from `block` on that are taken, and the size of the next request.
-        let (mut have, mut size) = (old, extra);
-        let mut held = None;
-        while have < new && extra <= free && tries != Some(0) {
-            tries = tries.map(|tries| tries - 1);
-            let (asked, taken) = (size, self.take(size, 1));
-            match taken.map(|start| start.addr().get()) {
-                Some(start) if start == end => {
-                    have += size;
-                    break;
-                }
-                // Taking a large hole in pieces of `extra` bytes could need thousands of requests.
-                // So start again from the largest size, and halve it whenever it finds nothing.
-                Some(start) if start < end => size = if held.is_none() { free } else { size },
-                _ if size == extra => tries = Some(0),
-                _ => size = arith::round_down(size / 2, UNIT).max(extra),
-            }
-            if let Some(start) = taken {
-                // SAFETY: the units were just taken, and each is large enough and aligned for this.
-                unsafe { start.cast().write(Held { size: asked, next: held }) };
-                held = Some(start.cast());
-            }
+        let (block, mut size) = (self.widen(block), arith::round_up(old, UNIT));
+        if size < new {
+            // SAFETY: both sizes are whole units, and they differ.
+            size += unsafe { self.take_at(block.addr().get() + size, new - size, tries) };
         }
-        while let Some(start) = held {
-            // SAFETY: the loop above wrote this, at the start of `size` bytes that it took.
-            unsafe {
-                let Held { size, next } = start.read();
-                self.release(start.cast(), size);
-                held = next;
-            }
-        }
-        let surplus = have.checked_sub(new)?;
+        let surplus = size.checked_sub(new)?;
         if surplus > 0 {
-            // SAFETY: `have` bytes at `block` are taken, and `new` is less.
+            // SAFETY: `size` bytes at `block` are taken, and `new` is less.
             let tail = unsafe { block.add(new) };
             poison::open(tail, surplus);
             // SAFETY: the tail is whole units that are taken, and that the caller has no use for.
@@ -160,12 +136,66 @@ impl Holes {
         Some(block)
     }
 
+    /// Takes `least` bytes or more from the hole that starts at `addr`, and returns how many. Zero
+    /// means that there is no such hole, that it is too small, or that the `tries` ran out.
+    ///
+    /// The heap cannot be asked for an address. So this takes the holes below out of the way until
+    /// the right one comes up, and then gives them back. Freeing the growing block first, and asking
+    /// for its whole new size, would leave fewer holes to take. But the heap would write into the
+    /// block, and after a failure a pointer that came from a `&mut` or a `Box` would have lost its
+    /// right to those bytes, even with their values put back.
+    ///
+    /// # Safety
+    /// `least` is one or more whole units.
+    #[inline]
+    unsafe fn take_at(&mut self, addr: usize, least: usize, mut tries: Option<usize>) -> usize {
+        let free = self.heap.free();
+        if least > free {
+            return 0;
+        }
+        let (mut size, mut held) = (least, None);
+        let taken = loop {
+            if let Some(left) = &mut tries {
+                let Some(fewer) = left.checked_sub(1) else { break 0 };
+                *left = fewer;
+            }
+            // SAFETY: `size` stays in whole units, from `least` up to `free`.
+            if let Some(start) = unsafe { self.take(size) } {
+                if start.addr().get() == addr {
+                    break size;
+                }
+                // SAFETY: the units were just taken, and one has the size and alignment for this.
+                unsafe { start.cast().write(Held { size, next: held }) };
+                let is_first = held.replace(start.cast()).is_none();
+                if start.addr().get() < addr {
+                    // Taking a large hole `least` bytes at a time could need thousands of requests.
+                    // So start again from the largest size, and halve it whenever it is too large.
+                    size = if is_first { free } else { size };
+                    continue;
+                }
+            }
+            if size == least {
+                break 0;
+            }
+            size = arith::round_down(size / 2, UNIT).max(least);
+        };
+        while let Some(start) = held {
+            // SAFETY: the loop above wrote this.
+            let Held { size, next } = unsafe { start.read() };
+            // SAFETY: it also took these bytes, and nothing else has used them.
+            unsafe { self.release(start.cast(), size) };
+            held = next;
+        }
+        taken
+    }
+
     pub fn usage(&mut self) -> Usage {
         // The heap does not show its holes, so search for the largest request that succeeds.
         let (mut fits, mut most) = (0, (self.capacity() - self.heap.used()) / UNIT);
         while fits < most {
             let units = most - (most - fits) / 2;
-            match self.take(units * UNIT, 1) {
+            // SAFETY: `units` is above `fits`, so not zero, and at most what is free.
+            match unsafe { self.take(units * UNIT) } {
                 Some(block) => {
                     // SAFETY: the block was just taken.
                     unsafe { self.release(block, units * UNIT) };
