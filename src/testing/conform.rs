@@ -1,6 +1,6 @@
 //! Testing a source against the contract of `BlockSource`.
 
-use crate::source::contract::BlockSource;
+use crate::source::contract::{BlockSource, Bounds};
 use alloc::{boxed::Box, vec::Vec};
 use core::{alloc::Layout, fmt, ptr::NonNull};
 
@@ -22,16 +22,23 @@ pub enum Violation {
     WrongSize(Layout),
     /// The block overlaps another live one, or the source itself.
     Overlap(Layout),
-    /// The block's bytes changed while it was live, or across a resize.
+    /// The block's bytes changed while it was live, or across a resize or a join.
     Clobbered(Layout),
     /// The source granted this at first, but not after everything was released.
     NotReusable(Layout),
+    /// A resize that had to be in place moved the block.
+    Moved(Layout),
+    /// A resize gave a block that is larger than its bounds allow.
+    OutOfBounds(Layout),
+    /// A join did not give exactly the extent of its two blocks.
+    WrongJoin(Layout),
 }
 
 /// Tests a source against the contract of [`BlockSource`]: alignment, size, overlap, contents
-/// across other requests, a move and a resize, extreme layouts, and reuse.
+/// across other requests, a move, a resize and a join, the bounds of a resize, extreme layouts,
+/// and reuse. Joins are tested only if the source grants blocks that touch.
 ///
-/// The source may refuse any request but must grant some. The test holds about 200 KiB at most,
+/// The source may refuse any request but must grant some. The test holds about 400 KiB at most,
 /// if it is granted. After a violation it leaves the blocks unreleased.
 ///
 /// ```
@@ -62,6 +69,9 @@ pub fn conform<S: BlockSource>(source: S) -> Result<(), Violation> {
     for index in 0..trial.live.len() {
         trial.resize(index, [1, 3000, 100, 9000][index % 4])?;
     }
+    for index in 0..trial.live.len() {
+        trial.resize_both_ways(index)?;
+    }
     let huge = isize::MAX as usize;
     let extremes = [
         (huge, 1),
@@ -76,8 +86,19 @@ pub fn conform<S: BlockSource>(source: S) -> Result<(), Violation> {
     for layout in extremes.chain(layouts().step_by(3)) {
         trial.acquire(layout)?;
     }
-    while !trial.live.is_empty() {
-        trial.release(trial.live.len() / 2)?;
+    trial.join_all()?;
+    trial.release_all()?;
+
+    // Blocks of one round size, from an empty source, are the likeliest to touch.
+    for size in [64, 4096] {
+        for layout in (0..6).flat_map(|_| Layout::from_size_align(size, 8)) {
+            trial.acquire(layout)?;
+        }
+        trial.join_all()?;
+        for index in 0..trial.live.len() {
+            trial.resize_both_ways(index)?;
+        }
+        trial.release_all()?;
     }
 
     trial.acquire(first)?;
@@ -164,18 +185,107 @@ impl<S: BlockSource> Trial<S> {
         Ok(())
     }
 
+    fn release_all(&mut self) -> Result<(), Violation> {
+        while !self.live.is_empty() {
+            self.release(self.live.len() / 2)?;
+        }
+        Ok(())
+    }
+
     fn resize(&mut self, index: usize, size: usize) -> Result<(), Violation> {
+        // SAFETY: `replace` passes a live block and its layout, once `size` makes a layout.
+        self.replace(index, Bounds::at_least(size), |source, block, old| unsafe {
+            source.resize(block, old, size)
+        })
+    }
+
+    /// Shrinks and grows a block under each sort of bound. Odd sizes with nothing to spare catch a
+    /// source that rounds up past `most`, and growth after shrinking is likely to find room.
+    fn resize_both_ways(&mut self, index: usize) -> Result<(), Violation> {
+        let size = self.live[index].block.len().clamp(8, 4096);
+        let exactly = |size| Bounds::at_least(size).at_most(size);
+        let all = [
+            Bounds::at_least(size / 2).at_most(size).in_place(),
+            Bounds::at_least(size).in_place(),
+            exactly(size + 1).in_place(),
+            Bounds::at_least(size + 300).in_place(),
+            Bounds::at_least(size + 600).at_most(2 * size + 4096),
+            exactly(size - 1),
+            Bounds::at_least(size).at_most(size - 1),
+            Bounds::at_least(isize::MAX as usize - 4095).in_place(),
+        ];
+        // Among many blocks, each takes two in turn, which keeps the test quick enough for Miri.
+        let (skip, take) =
+            if self.live.len() > all.len() { (index % all.len(), 2) } else { (0, all.len()) };
+        all.into_iter().skip(skip).take(take).try_for_each(|bounds| {
+            // SAFETY: `replace` passes a live block and its layout, once `least` makes a layout.
+            self.replace(index, bounds, |source, block, old| unsafe {
+                source.resize_within(block, old, bounds)
+            })
+        })
+    }
+
+    /// Calls one of the source's two ways to resize, and holds the result to `bounds`.
+    fn replace(
+        &mut self,
+        index: usize,
+        bounds: Bounds,
+        resize: impl FnOnce(&S, NonNull<u8>, Layout) -> Option<NonNull<[u8]>>,
+    ) -> Result<(), Violation> {
         let mut block = self.live.remove(index);
-        if let Ok(asked) = Layout::from_size_align(size, block.asked.align())
-            // SAFETY: the invariant, and `size` makes a layout.
-            && let Some(resized) = unsafe { self.source.resize(block.block.cast(), block.granted, size) }
+        if let Ok(asked) = Layout::from_size_align(bounds.least, block.asked.align())
+            && let Some(resized) = resize(&self.source, block.block.cast(), block.granted)
         {
             let resized = Stamped { stamp: block.stamp, ..self.inspect(resized, asked)? };
-            // SAFETY: the source must have kept these bytes, which are within `FILLED`.
-            unsafe { resized.verify(size.min(block.block.len()))? };
+            if bounds.in_place && resized.block.addr() != block.block.addr() {
+                return Err(Violation::Moved(asked));
+            }
+            if resized.block.len() > bounds.most {
+                return Err(Violation::OutOfBounds(asked));
+            }
+            // SAFETY: the source must have kept these bytes, and the first `FILLED` were stamped.
+            unsafe { resized.verify(bounds.least.min(block.block.len()).min(FILLED))? };
             block = self.stamp(resized);
+        } else {
+            // SAFETY: a refusal leaves the block live. Checking it now matters, since a later
+            // resize could cut the damage off or stamp over it.
+            unsafe { block.verify(usize::MAX)? };
         }
         self.live.insert(index, block);
+        Ok(())
+    }
+
+    /// Offers the source each pair of blocks that it could join.
+    fn join_all(&mut self) -> Result<(), Violation> {
+        self.live.sort_by_key(|block| block.block.addr());
+        (1..self.live.len()).rev().try_for_each(|upper| self.join(upper - 1))
+    }
+
+    /// Offers the source the block at `index` and the next, if they touch and have one alignment.
+    fn join(&mut self, index: usize) -> Result<(), Violation> {
+        let (lower, upper) = (self.live[index], self.live[index + 1]);
+        let (start, align) = (lower.block.addr().get(), lower.asked.align());
+        if start + lower.block.len() != upper.block.addr().get() || upper.asked.align() != align {
+            return Ok(());
+        }
+        // SAFETY: both are live, with their granted sizes, and passed the tests above.
+        let Some(joined) = (unsafe { self.source.join_blocks(lower.block, upper.block) }) else {
+            return Ok(());
+        };
+        if joined.addr().get() != start || joined.len() != lower.block.len() + upper.block.len() {
+            return Err(Violation::WrongJoin(lower.asked));
+        }
+        self.live.drain(index..=index + 1);
+        let whole = self.inspect(joined, lower.asked)?;
+        for part in [lower, upper] {
+            // Through the new pointer, so that Miri sees whether that covers both parts.
+            let start = joined.cast::<u8>().with_addr(part.block.addr());
+            let block = NonNull::slice_from_raw_parts(start, part.block.len());
+            // SAFETY: the part lies within the joined block, and was stamped.
+            unsafe { Stamped { block, ..part }.verify(usize::MAX)? };
+        }
+        let whole = self.stamp(whole);
+        self.live.insert(index, whole);
         Ok(())
     }
 }
@@ -189,6 +299,9 @@ impl fmt::Display for Violation {
             Self::Overlap(layout) => (layout, "overlaps another block or the source"),
             Self::Clobbered(layout) => (layout, "lost its contents"),
             Self::NotReusable(layout) => (layout, "was refused after everything had been released"),
+            Self::Moved(layout) => (layout, "moved in a resize that had to be in place"),
+            Self::OutOfBounds(layout) => (layout, "is larger than the bounds of its resize"),
+            Self::WrongJoin(layout) => (layout, "was joined into a block of the wrong extent"),
         };
         write!(f, "the block for {} bytes aligned to {} {what}", layout.size(), layout.align())
     }

@@ -1,5 +1,6 @@
 //! `conform` passes a sound source, and names what is wrong with each broken one.
 
+use memcx::source::{Arena, Bounds};
 use memcx::testing::{Strict, Violation, conform};
 use memcx::{AllocError, BlockSource};
 use std::alloc::Layout;
@@ -123,4 +124,113 @@ fn lost_contents_are_caught() {
 #[test]
 fn memory_that_never_comes_back_is_caught() {
     assert!(matches!(verdict(Flaw::NeverReuses), Err(Violation::NotReusable(_))));
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Slip {
+    None,
+    IgnoresInPlace,
+    IgnoresMost,
+    GrantsBelowLeast,
+    ResizeLosesAByte,
+    RefusalLosesAByte,
+    JoinGivesOnlyTheLower,
+    JoinStartsAtTheUpper,
+    JoinLosesAByte,
+}
+
+/// An arena, whose blocks touch, with one mistake in `resize_within` or `join_blocks`.
+struct Slipping<'mem>(Slip, Arena<'mem>);
+
+// SAFETY: it holds with `Slip::None`. The others go only to `conform`, which inspects a block
+// before it touches it.
+unsafe impl BlockSource for Slipping<'_> {
+    fn acquire(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+        self.1.acquire(layout)
+    }
+
+    unsafe fn release(&self, block: NonNull<u8>, layout: Layout) {
+        // SAFETY: the block is the arena's.
+        unsafe { self.1.release(block, layout) }
+    }
+
+    /// Refuses, so that whatever `conform` finds, it finds through `resize_within`.
+    unsafe fn resize(&self, _: NonNull<u8>, _: Layout, _: usize) -> Option<NonNull<[u8]>> {
+        None
+    }
+
+    unsafe fn resize_within(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        mut bounds: Bounds,
+    ) -> Option<NonNull<[u8]>> {
+        match self.0 {
+            Slip::IgnoresMost => bounds.most = usize::MAX,
+            Slip::GrantsBelowLeast => bounds.least = bounds.least.min(old.size()),
+            _ => {}
+        }
+        // SAFETY: the block is the arena's, and `least` is still a layout's size and not zero.
+        let resized = unsafe { self.1.resize_within(block, old, bounds) };
+        match (self.0, resized) {
+            // SAFETY: the block is live, and every block of an arena has a first byte.
+            (Slip::ResizeLosesAByte, Some(new)) => unsafe { new.cast::<u8>().write(0) },
+            // SAFETY: as above, and a last one.
+            (Slip::RefusalLosesAByte, None) => unsafe { block.add(old.size() - 1).write(0) },
+            (Slip::IgnoresInPlace, None) => {
+                let new =
+                    self.acquire(Layout::from_size_align(bounds.least, old.align()).ok()?).ok()?;
+                // SAFETY: the blocks are distinct, and hold this many bytes.
+                unsafe { new.cast().copy_from_nonoverlapping(block, bounds.least.min(old.size())) };
+                return Some(new).filter(|new| new.len() <= bounds.most);
+            }
+            _ => {}
+        }
+        resized
+    }
+
+    unsafe fn join_blocks(
+        &self,
+        lower: NonNull<[u8]>,
+        upper: NonNull<[u8]>,
+    ) -> Option<NonNull<[u8]>> {
+        // SAFETY: both blocks are the arena's.
+        let joined = unsafe { self.1.join_blocks(lower, upper) }?;
+        if self.0 == Slip::JoinLosesAByte {
+            // SAFETY: the first byte of the upper part, which is within the joined block.
+            unsafe { joined.cast::<u8>().add(lower.len()).write(0) };
+        }
+        Some(match self.0 {
+            Slip::JoinGivesOnlyTheLower => lower,
+            Slip::JoinStartsAtTheUpper => NonNull::slice_from_raw_parts(upper.cast(), joined.len()),
+            _ => joined,
+        })
+    }
+}
+
+fn violation(slip: Slip) -> Option<Violation> {
+    let mut memory = Box::new_uninit_slice(if cfg!(miri) { 8 << 10 } else { 1 << 20 });
+    conform(Slipping(slip, Arena::new(&mut memory))).err()
+}
+
+#[test]
+fn a_resize_outside_its_bounds_is_caught() {
+    assert_eq!(violation(Slip::None), None);
+    assert!(matches!(violation(Slip::IgnoresInPlace), Some(Violation::Moved(_))));
+    assert!(matches!(violation(Slip::IgnoresMost), Some(Violation::OutOfBounds(_))));
+    assert!(matches!(violation(Slip::GrantsBelowLeast), Some(Violation::WrongSize(_))));
+}
+
+#[test]
+fn a_join_of_the_wrong_extent_is_caught() {
+    for slip in [Slip::JoinGivesOnlyTheLower, Slip::JoinStartsAtTheUpper] {
+        assert!(matches!(violation(slip), Some(Violation::WrongJoin(_))));
+    }
+}
+
+#[test]
+fn contents_lost_in_a_bounded_resize_or_a_join_are_caught() {
+    for slip in [Slip::ResizeLosesAByte, Slip::RefusalLosesAByte, Slip::JoinLosesAByte] {
+        assert!(matches!(violation(slip), Some(Violation::Clobbered(_))));
+    }
 }
