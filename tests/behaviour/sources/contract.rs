@@ -17,6 +17,9 @@ fn the_sources_of_lent_memory_conform() {
         for page in [1, 64, KIB] {
             assert_eq!(conform(Pages::<NoLock>::new(&mut memory[1..], page).unwrap()), Ok(()));
         }
+        let pages = Pages::<NoLock>::new(&mut memory, 64).unwrap();
+        assert_eq!(conform(Recycle::new(Quota::new(&pages, len / 2), len / 4)), Ok(()));
+        assert_all_free(pages.usage());
     }
 }
 
@@ -116,4 +119,18 @@ fn a_root_owns_its_share_of_a_boxed_or_counted_source() {
     assert_eq!(counts(), (2, 2, 3 * 1504));
     drop(roots);
     assert_eq!(counts(), (1, 1, 0));
+}
+
+#[test]
+fn a_source_says_whether_its_memory_can_run_out() {
+    static ARENA: StaticArena<KIB> = StaticArena::new();
+    let bounded = |source: &dyn BlockSource| source.hints().bounded;
+    let mut memory = memory(4 * KIB);
+    assert!(bounded(&&ARENA) && bounded(&Arena::<NoLock>::new(&mut memory)));
+    assert!(bounded(&Pages::<NoLock>::new(&mut memory, KIB).unwrap()));
+    assert!(bounded(&Buffer::new(&mut memory)) && bounded(&Quota::new(Malloc, KIB)));
+    assert!(!bounded(&Malloc) && !bounded(&Heap::new(&System)));
+    assert!(bounded(&Recycle::new(&ARENA, KIB)) && !bounded(&Recycle::new(Malloc, KIB)));
+    assert!(!bounded(&Fallback::new(&ARENA, Malloc)));
+    assert!(bounded(&Fallback::new(Buffer::new(&mut memory), &ARENA)));
 }

@@ -1,8 +1,10 @@
 //! The locks, and when a source takes its own.
 
+use super::blocks;
 use crate::support::*;
 use memcx::lock::{CriticalSection, DefaultLock, Lock, Spin};
-use memcx::{AllocFlags, source::Arena};
+use memcx::source::{Arena, Pages};
+use memcx::{AllocFlags, BlockSource};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::{cell::Cell, marker::PhantomData, thread};
 
@@ -42,6 +44,19 @@ fn only_blocks_take_the_lock_and_no_callback_runs_under_it() {
         assert_eq!((child.report::<1>().total().blocks, TAKEN.get()), (1, 1));
         drop(child);
         assert_eq!((drops.take(), TAKEN.get()), (vec![0], 2));
+    }
+}
+
+#[test]
+fn a_join_takes_no_lock_and_a_resize_in_place_takes_it_once() {
+    let (mut low, mut high) = (memory(4 * KIB), memory(4 * KIB));
+    let sources: [&dyn BlockSource; 2] =
+        [&Arena::<Watched>::new(&mut low), &Pages::<Watched>::new(&mut high, 256).unwrap()];
+    for source in sources {
+        let [mut lower, upper] = blocks(source, [256, 256]);
+        TAKEN.set(0);
+        assert!(lower.join(upper).is_none() && TAKEN.get() == 0);
+        assert!(lower.resize_in_place(KIB) && lower.resize_in_place(256) && TAKEN.get() == 2);
     }
 }
 

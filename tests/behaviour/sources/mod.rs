@@ -5,14 +5,16 @@ mod buffer;
 mod contract;
 mod fallback;
 mod heap;
+mod joining;
 mod locks;
 mod pages;
 mod quota;
 mod recycle;
+mod resizing;
 mod threads;
 
 use crate::support::layout;
-use memcx::{AllocError, BlockSource};
+use memcx::{AllocError, BlockSource, source::Bounds};
 use std::{alloc::Layout, ptr::NonNull, slice};
 
 /// A block that is filled with one byte. Dropping it checks the bytes and releases it.
@@ -51,17 +53,85 @@ impl<'source> Block<'source> {
     fn addr(&self) -> usize {
         self.ptr.addr().get()
     }
+
+    fn size(&self) -> usize {
+        self.layout.size()
+    }
+
+    fn bytes(&mut self) -> &mut [u8] {
+        // SAFETY: the invariant, and every byte has been written.
+        unsafe { slice::from_raw_parts_mut(self.ptr.as_ptr(), self.size()) }
+    }
+
+    fn assert_whole(&mut self) {
+        let expected = vec![self.byte; self.size()];
+        let whole = *self.bytes() == expected;
+        assert!(whole || std::thread::panicking(), "{:?} lost its contents", self.layout);
+    }
+
+    /// Says whether the source resized the block, and checks the result against the bounds.
+    fn resize(&mut self, bounds: Bounds) -> bool {
+        self.assert_whole();
+        // One byte repeated would hide a copy that is out by a few pages.
+        let (kept, byte) = (self.size().min(bounds.least), self.byte);
+        let mut expected = vec![byte; kept];
+        (0..kept).step_by(251).for_each(|at| expected[at] = (at / 251) as u8);
+        self.bytes()[..kept].copy_from_slice(&expected);
+        // SAFETY: the invariant, and tests ask for sizes that make layouts.
+        let resized = unsafe { self.source.resize_within(self.ptr, self.layout, bounds) };
+        if let Some(block) = resized {
+            assert!((bounds.least..=bounds.most).contains(&block.len()), "{bounds:?}");
+            assert!(block.cast() == self.ptr || !bounds.in_place, "{bounds:?}");
+            assert_eq!(block.addr().get() % self.layout.align(), 0);
+            (self.ptr, self.layout) = (block.cast(), layout(block.len(), self.layout.align()));
+            // SAFETY: these bytes are within the new block.
+            unsafe { self.ptr.add(kept).write_bytes(byte, block.len() - kept) };
+        }
+        assert!(self.bytes()[..kept] == expected, "{bounds:?} lost the contents");
+        self.bytes()[..kept].copy_from_slice(&vec![byte; kept]);
+        resized.is_some()
+    }
+
+    fn resize_in_place(&mut self, size: usize) -> bool {
+        self.resize(Bounds::at_least(size).in_place())
+    }
+
+    /// Whether `upper` is a block that the source may be asked to join to this one.
+    fn touches(&self, upper: &Self) -> bool {
+        self.addr() + self.size() == upper.addr() && self.layout.align() == upper.layout.align()
+    }
+
+    /// Joins `upper` to this block, or returns it if the source refuses.
+    fn join(&mut self, mut upper: Self) -> Option<Self> {
+        assert!(self.touches(&upper));
+        // Each pointer covers only its own block, so that Miri sees if the result does too.
+        let parts = [NonNull::from(self.bytes()), NonNull::from(upper.bytes())];
+        // SAFETY: the invariant, and the blocks touch and have one alignment.
+        let Some(joined) = (unsafe { self.source.join_blocks(parts[0], parts[1]) }) else {
+            return Some(upper);
+        };
+        assert_eq!((joined.cast(), joined.len()), (self.ptr, self.size() + upper.size()));
+        let expected = [vec![self.byte; self.size()], vec![upper.byte; upper.size()]].concat();
+        std::mem::forget(upper);
+        (self.ptr, self.layout) = (joined.cast(), layout(joined.len(), self.layout.align()));
+        assert!(*self.bytes() == expected, "a join lost the contents");
+        // SAFETY: the invariant.
+        unsafe { self.ptr.write_bytes(self.byte, self.size()) };
+        None
+    }
 }
 
 impl Drop for Block<'_> {
     fn drop(&mut self) {
-        // SAFETY: the invariant, and `marked` wrote every byte.
-        let bytes = unsafe { slice::from_raw_parts(self.ptr.as_ptr(), self.layout.size()) };
-        let whole = bytes == vec![self.byte; bytes.len()];
-        assert!(whole || std::thread::panicking(), "{:?} lost its contents", self.layout);
+        self.assert_whole();
         // SAFETY: the invariant.
         unsafe { self.source.release(self.ptr, self.layout) };
     }
+}
+
+/// Takes blocks of these sizes, in order.
+fn blocks<const N: usize>(source: &dyn BlockSource, sizes: [usize; N]) -> [Block<'_>; N] {
+    sizes.map(|size| Block::new(source, size, 8).unwrap())
 }
 
 /// Takes blocks of one size until the source refuses.

@@ -1,6 +1,6 @@
 //! `Pages`.
 
-use super::{Block, churn, drain};
+use super::{Block, blocks, churn, drain};
 use crate::support::*;
 use memcx::{AllocError, lock::NoLock, source::Pages};
 
@@ -70,6 +70,35 @@ fn pages_of_any_size_hold_distinct_chunks() {
             assert!(root.stats().blocks > 2 && root.stats().held == pages.usage().used);
             live.into_iter().for_each(Chunk::free);
             assert_eq!(root.check(), Ok(()));
+        }
+    }
+}
+
+#[test]
+fn a_block_comes_from_the_shortest_run_that_holds_it() {
+    let mut memory = memory(64 * PAGE);
+    let pages: Pages = Pages::new(&mut memory, PAGE).unwrap();
+    let runs = [9, 2, 5, 7, 4, 6].map(|count| blocks(&pages, [count * PAGE, PAGE]));
+    let starts = runs.each_ref().map(|[run, _]| run.addr());
+    let _walls = runs.map(|[_, wall]| wall);
+    for (count, run) in [(1, 1), (2, 1), (3, 4), (4, 4), (5, 2), (6, 5), (7, 3), (8, 0)] {
+        assert_eq!(Block::new(&pages, count * PAGE, 8).unwrap().addr(), starts[run], "{count}");
+    }
+}
+
+#[test]
+#[cfg_attr(miri, ignore = "takes 60,000 blocks")]
+fn single_pages_do_not_scatter() {
+    for (seed, page, count) in [(1, 32, 1024), (2, 64, 256), (3, 32, 4000), (4, 256, 100)] {
+        let (mut memory, mut rng) = (memory(count * page), fastrand::Rng::with_seed(seed));
+        let pages: Pages = Pages::new(&mut memory, page).unwrap();
+        let single = || Block::new(&pages, page, 8).unwrap();
+        let mut live: Vec<_> = (0..count / 10).map(|_| single()).collect();
+        for turn in 0..7500 {
+            live.swap_remove(rng.usize(..live.len()));
+            let buffer = Block::new(&pages, rng.usize(2..count / 4) * page, 8);
+            assert!(buffer.is_ok(), "turn {turn}: {:?}", pages.usage());
+            live.push(single());
         }
     }
 }
