@@ -91,8 +91,10 @@ impl<const N: usize, L: Lock> Default for StaticArena<N, L> {
 /// |---|---|
 /// | granting, taking back, shrinking | one walk of the holes |
 /// | growing, if no hole below the block could hold the added bytes | at most two walks |
-/// | growing otherwise | two walks for each bit of the free size, and a few for each such hole |
+/// | growing otherwise | up to two walks for each bit of the free size, and of each such hole's |
 /// | joining | none |
+///
+/// So the slowest call is a small growth that is refused, above many holes.
 ///
 /// ```
 /// use core::mem::MaybeUninit;

@@ -24,7 +24,8 @@ use runs::{PAGE_MIN, Runs};
 /// Whole pages from lent memory: a frame allocator for a kernel, or for host tests of one.
 ///
 /// Free neighbours merge at once. A block comes from the shortest free run that holds it, so that
-/// long runs stay whole; for one page, from a run less than twice as long as the shortest.
+/// long runs stay whole. One page settles for a run less than twice as long as the shortest, and
+/// does not choose among runs of 32,768 pages or more.
 ///
 /// A resize shrinks in place, and grows in place if the pages above are free. Otherwise, if the
 /// block may move, it slides down over the free run below, or else goes to another run.

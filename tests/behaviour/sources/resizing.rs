@@ -177,7 +177,7 @@ fn realloc_on_a_static_arena_moves_only_when_it_is_walled_in() {
         ptr.write_bytes(7, 100);
         let wall = ARENA.alloc(layout(100, 1));
         let moved = ARENA.realloc(ptr, layout(100, 64), 1000);
-        assert!(moved > wall && moved.addr() % 64 == 0);
+        assert!(moved > wall && moved.addr().is_multiple_of(64));
         assert_eq!(slice::from_raw_parts(moved, 100), [7; 100]);
         ARENA.dealloc(moved, layout(1000, 64));
         ARENA.dealloc(wall, layout(100, 1));
