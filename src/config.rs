@@ -44,9 +44,9 @@ impl Spec {
     /// The bounds on later blocks. A large keeper raises the default, since it shows that memory is
     /// not scarce.
     #[inline(always)]
-    pub fn growth_on(&self, supply: Supply<'_>) -> Growth {
+    pub fn growth_or(&self, default: Growth) -> Growth {
         let keeper = self.keeper.map_or(0, NonZero::get);
-        self.growth.unwrap_or_else(|| supply.growth().reaching(keeper))
+        self.growth.unwrap_or_else(|| default.reaching(keeper))
     }
 
     /// Whether each chunk gets a block of its own. A context that cannot grow is exempt, since it
@@ -108,6 +108,12 @@ impl<K> Config<K> {
         self.limit
     }
 
+    /// Whether the context's memory can run out whatever its source.
+    #[inline(always)]
+    pub(crate) fn is_bounded(&self) -> bool {
+        self.limit.is_some() || self.spec.seed.status().any(Marks::NO_GROW)
+    }
+
     #[inline(always)]
     pub(crate) fn chunk(&self) -> Layout {
         self.chunk
@@ -116,8 +122,9 @@ impl<K> Config<K> {
     /// The size of the first block, header included. A size too small for the header is rounded
     /// up.
     ///
-    /// The default is the source's [hint](crate::Hints), or the largest power of two that the
-    /// limits have room for, if that is less.
+    /// The default is the source's [hint](crate::Hints). Under a limit it is at most an eighth of
+    /// that, unless the limit is tiny or one default keeper would fill it exactly, and it shrinks
+    /// to the room that is left.
     pub const fn keeper(mut self, bytes: usize) -> Self {
         self.spec.keeper = Some(at_least_one(bytes));
         self

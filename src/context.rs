@@ -7,8 +7,8 @@ use crate::base::poison;
 use crate::kind::{self, Body, Kind, any::AnyKind};
 use crate::raw::blocks::Terms;
 use crate::raw::header::Header;
-use crate::raw::ops::Resized;
-use crate::source::contract::{BlockSource, Hints};
+use crate::raw::ops::{Resize, Resized};
+use crate::source::contract::{BlockSource, Bounds, Hints};
 use crate::tree::reparent;
 use core::{alloc::Layout, fmt, ops::Deref, ptr::NonNull};
 
@@ -81,12 +81,45 @@ impl<K: Kind> Context<K> {
     /// it, in time linear in the blocks.
     #[inline]
     pub fn set_flags(&self, flags: Flags) {
-        let thawed = self.flags().difference(flags).contains(Flags::NO_GROW);
+        let changes = self.flags().symmetric_difference(flags).contains(Flags::NO_GROW);
         reparent::set_flags(self.header(), flags);
-        if thawed {
-            self.0.blocks().release_abandoned();
-            K::trim(&self.0);
+        if changes {
+            if !flags.contains(Flags::NO_GROW) {
+                self.0.blocks().release_abandoned();
+            }
+            K::follow_no_grow(&self.0);
         }
+    }
+
+    /// Gives the source what this context can spare: each block that has no live chunk, and where
+    /// the source can take it, the unused end of a block. With no live chunk, only the keeper stays.
+    /// It does so even under `NO_GROW`, and leaves the descendants alone.
+    ///
+    /// Where memory is bounded, `free` already gives most of that back. A [`Bump`](crate::Bump)
+    /// that has any live chunk gives back only what it has not yet cut.
+    ///
+    /// Takes time linear in the blocks. Where memory is ample, an [`AllocSet`](crate::AllocSet) also
+    /// visits each free chunk twice for every 64 blocks.
+    ///
+    /// ```
+    /// use memcx::{Box, Root, source::StaticArena};
+    ///
+    /// static ARENA: StaticArena<65536> = StaticArena::new();
+    ///
+    /// let script = Root::new(&ARENA, "script")?;
+    /// let idle = ARENA.usage().used;
+    /// let values: Vec<_> = (0..1000).map(|n| Box::new_in(n, &script)).collect();
+    /// drop(values);
+    /// script.trim();
+    /// assert_eq!(ARENA.usage().used, idle);
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
+    pub fn trim(&self) {
+        let (status, frozen) = (self.header().status(), self.flags() & Flags::NO_GROW);
+        status.set_flags(status.flags() - frozen);
+        self.0.blocks().release_abandoned();
+        K::trim(&self.0);
+        status.set_flags(status.flags() | frozen);
     }
 
     /// Allocates uninitialised memory, which lasts until it is freed or the context is reset or
@@ -120,7 +153,7 @@ impl<K: Kind> Context<K> {
     }
 
     #[inline(always)]
-    fn alloc_chunk(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+    pub(crate) fn alloc_chunk(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
         let padded = poison::pad(layout).map_err(|error| self.0.blocks().refuse(error, terms))?;
         let chunk = self.alloc_padded(padded, terms)?;
         poison::open(chunk, layout.size());
@@ -172,42 +205,49 @@ impl<K: Kind> Context<K> {
     /// place usually waits for the reset.
     ///
     /// # Errors
-    /// As for [`alloc_layout`](Self::alloc_layout), even when shrinking. The chunk is then
-    /// intact, and still has the layout `old`.
+    /// As for [`alloc_layout`](Self::alloc_layout). The chunk is then intact, and still has the
+    /// layout `old`. Shrinking at the same alignment never fails in an
+    /// [`AllocSet`](crate::AllocSet) or a `Bump`.
     ///
     /// # Safety
     /// `ptr` and `old` are as for [`free`](Self::free). On success, only the returned pointer is
     /// used.
+    #[inline]
     pub unsafe fn realloc(
         &self,
         ptr: NonNull<u8>,
         old: Layout,
         new: Layout,
     ) -> Result<NonNull<u8>> {
+        // SAFETY: the contract is the same.
+        unsafe { self.realloc_on(ptr, old, new, Terms::empty()) }
+    }
+
+    /// # Safety
+    /// As for `realloc`.
+    pub(crate) unsafe fn realloc_on(
+        &self,
+        ptr: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+        terms: Terms,
+    ) -> Result<NonNull<u8>> {
         let header = self.header();
-        let new_padded = poison::pad(new).map_err(|error| header.status().refuse(error))?;
+        let new_padded = poison::pad(new).map_err(|error| header.blocks().refuse(error, terms))?;
         let old_padded = header.ledger().strike(header, ptr, old).ok_or(AllocError::BadChunk)?;
         let chunk = header.blocks().recover(ptr);
         // A source's `resize` may copy the whole block.
         poison::open_tail(chunk, old.size(), old_padded.size());
+        let resize = Resize { old: old_padded, new: new_padded, insist: false };
         // SAFETY: the chunk is live with the layout `old`, which `strike` padded.
-        let result = match unsafe { self.resize(chunk, old_padded, new_padded) } {
-            Some(resized) => {
-                poison::open_tail(resized, old.size(), new.size());
-                Ok(resized)
-            }
-            None => self.alloc_padded(new_padded, Terms::empty()).inspect(|&moved| {
-                poison::open(moved, new.size());
-                // SAFETY: two live chunks do not overlap, and each holds this many bytes. The
-                // caller gives up the old one.
-                unsafe {
-                    moved.copy_from_nonoverlapping(chunk, old.size().min(new.size()));
-                    self.free_padded(chunk, old_padded);
-                }
-            }),
+        let result = match unsafe { self.resize(chunk, resize) } {
+            Some(resized) => Ok(resized),
+            // SAFETY: as above, and the chunk is as it was.
+            None => unsafe { self.relocate(chunk, resize, old.size().min(new.size()), terms) },
         };
         let (live, layout, padded) =
             result.map_or((chunk, old, old_padded), |resized| (resized, new, new_padded));
+        poison::open_tail(live, old.size(), layout.size());
         poison::close_tail(live, layout.size(), padded.size());
         // SAFETY: that chunk is live with that layout, and `strike` took out its entry.
         unsafe { header.ledger().enter(live, layout) };
@@ -218,22 +258,57 @@ impl<K: Kind> Context<K> {
     ///
     /// # Safety
     /// As for `realloc`, with padded layouts and a recovered pointer.
-    #[inline(always)]
-    unsafe fn resize(&self, chunk: NonNull<u8>, old: Layout, new: Layout) -> Option<NonNull<u8>> {
+    #[inline]
+    unsafe fn resize(&self, chunk: NonNull<u8>, resize: Resize) -> Option<NonNull<u8>> {
+        let Resize { old, new, insist } = resize;
         if old.size() == 0 || new.size() == 0 || old.align().max(GRAIN) != new.align().max(GRAIN) {
             return None;
         }
         // SAFETY: the chunk is live with the layout `old`, and the layouts passed the test above.
-        match unsafe { K::resize(&self.0, chunk, old, new) } {
+        match unsafe { K::resize(&self.0, chunk, resize) } {
             Resized::InPlace => {
-                poison::close_tail(chunk, new.size(), old.size());
+                resize.close_tail(chunk);
                 Some(chunk)
             }
-            // SAFETY: the kind says that the chunk has a block of its own.
+            Resized::At(resized) => Some(resized),
+            // SAFETY: the kind says that the chunk has a block of its own. If it is shrinking, then
+            // `relocate` insists in the end, so its last bytes are given up whatever happens here.
             Resized::OwnBlock => unsafe {
-                self.0.blocks().resize_own(chunk, old.size(), new.size())
+                self.0.blocks().resize_own(chunk, old.size(), new.size(), insist)
             },
             Resized::No => None,
+        }
+    }
+
+    /// Copies the first `kept` bytes of a chunk to a new one. If there is no memory for that, a
+    /// chunk that is shrinking stays where it is.
+    ///
+    /// # Safety
+    /// As for `resize`. Both layouts have `kept` bytes.
+    #[inline(always)]
+    unsafe fn relocate(
+        &self,
+        chunk: NonNull<u8>,
+        resize: Resize,
+        kept: usize,
+        terms: Terms,
+    ) -> Result<NonNull<u8>> {
+        let shrinks = resize.new.size() <= resize.old.size();
+        match self.alloc_padded(resize.new, if shrinks { terms | Terms::TENTATIVE } else { terms })
+        {
+            // SAFETY: two live chunks do not overlap, and the caller gives up the old one.
+            Ok(moved) => unsafe {
+                poison::open(moved, kept);
+                moved.copy_from_nonoverlapping(chunk, kept);
+                self.free_padded(chunk, resize.old);
+                Ok(moved)
+            },
+            // SAFETY: the chunk is still live, and is shrinking.
+            Err(error) if shrinks => {
+                unsafe { self.resize(chunk, Resize { insist: true, ..resize }) }
+                    .ok_or_else(|| self.0.blocks().refuse(error, terms))
+            }
+            Err(error) => Err(error),
         }
     }
 }
@@ -253,8 +328,25 @@ unsafe impl<K: Kind> BlockSource for Context<K> {
         unsafe { self.free(block, layout) }
     }
 
+    unsafe fn resize_within(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        bounds: Bounds,
+    ) -> Option<NonNull<[u8]>> {
+        let new = Layout::from_size_align(bounds.least, old.align())
+            .ok()
+            .filter(|_| bounds.suit_realloc())?;
+        // SAFETY: the size granted is the size that was allocated.
+        let block = unsafe { self.realloc_on(block, old, new, Terms::TENTATIVE) }.ok()?;
+        Some(NonNull::slice_from_raw_parts(block, new.size()))
+    }
+
     fn hints(&self) -> Hints {
+        let blocks = self.0.blocks();
+        let limited = blocks.limits().nearest().is_some() || blocks.is_frozen(Terms::empty());
         Hints::new()
+            .with_bounded(limited || blocks.supply().is_bounded())
             .with_block_size(128 * size_of::<usize>())
             .with_block_per_chunk(self.0.blocks().growth().block_per_chunk())
     }

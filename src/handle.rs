@@ -8,7 +8,7 @@ use crate::base::error::AllocError;
 use crate::config::Config;
 use crate::context::Context;
 use crate::kind::{Kind, alloc_set::AllocSet, any::AnyKind};
-use crate::source::contract::{BlockSource, Hints};
+use crate::source::contract::{BlockSource, Bounds, Hints};
 use crate::tree::{create, reparent, teardown};
 use core::{alloc::Layout, fmt, marker::PhantomData, mem::ManuallyDrop, ops::Deref, ptr::NonNull};
 
@@ -225,6 +225,16 @@ macro_rules! handle {
             unsafe fn release(&self, block: NonNull<u8>, layout: Layout) {
                 // SAFETY: the block came from this same context.
                 unsafe { (**self).release(block, layout) }
+            }
+
+            unsafe fn resize_within(
+                &self,
+                block: NonNull<u8>,
+                old: Layout,
+                bounds: Bounds,
+            ) -> Option<NonNull<[u8]>> {
+                // SAFETY: the block came from this same context.
+                unsafe { (**self).resize_within(block, old, bounds) }
             }
 
             fn hints(&self) -> Hints {

@@ -9,15 +9,8 @@ pub const WORD: usize = size_of::<usize>();
 /// Every block is aligned to this, and the cursor moves in multiples of it.
 pub const GRAIN: usize = 8;
 
-/// Sizes up to this take the inlined paths, and have a size class for each multiple of `GRAIN`.
-/// Each class is a word in an AllocSet's header, so small machines have fewer.
+/// Sizes up to this take the inlined paths, and are never too large for a context's blocks.
 pub const SMALL_MAX: usize = if WORD >= 8 { 256 } else { 128 };
-
-/// Sizes above `SMALL_MAX` and up to this have four classes for each doubling.
-pub const MEDIUM_MAX: usize = 8192;
-
-pub const SMALL_CLASSES: usize = SMALL_MAX / GRAIN;
-pub const MEDIUM_CLASSES: usize = 4 * (MEDIUM_MAX / SMALL_MAX).ilog2() as usize;
 
 /// Alignments up to this are met by padding. Greater ones are asked of the source.
 pub const PAD_MAX: usize = 256;
@@ -25,7 +18,7 @@ pub const PAD_MAX: usize = 256;
 /// The largest size of a block aligned to `GRAIN`.
 pub const BLOCK_MAX: usize = isize::MAX as usize & !(GRAIN - 1);
 
-const _: () = assert!(WORD <= GRAIN && MEDIUM_CLASSES <= u32::BITS as usize);
+const _: () = assert!(WORD <= GRAIN);
 
 /// Rounds up to a multiple of `align`, a power of two. Exact up to `isize::MAX`; wraps above.
 #[inline(always)]
@@ -85,12 +78,6 @@ pub const fn last_byte(size: usize) -> usize {
     size.wrapping_sub(1)
 }
 
-/// The size, rounded up to `GRAIN`, of the chunk with this `last_byte`.
-#[inline(always)]
-pub const fn size_from(last: usize) -> usize {
-    round_down(last, GRAIN).wrapping_add(GRAIN)
-}
-
 /// Whether `addr` is past `end`, for two addresses less than half the address space apart.
 /// Unlike `addr > end`, this holds when `addr` has wrapped, and costs no more.
 #[inline(always)]
@@ -111,45 +98,19 @@ pub const fn fit(size: usize, room: usize) -> usize {
     if size <= room { size } else { room & !(usize::MAX >> 1 >> (room | 1).leading_zeros()) }
 }
 
-/// A size class above `SMALL_MAX`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct MediumClass {
-    /// Less than `MEDIUM_CLASSES`.
-    pub index: usize,
-    pub size: usize,
-}
-
-impl MediumClass {
-    const FIRST_SHIFT: usize = SMALL_MAX.ilog2() as usize - 2;
-
-    /// The class of a chunk whose `last_byte` is in `SMALL_MAX..MEDIUM_MAX`.
-    #[inline]
-    pub const fn of(last: usize) -> Self {
-        let shift = Self::FIRST_SHIFT + doublings(last);
-        let quarters = last >> shift & 3;
-        Self { index: (shift - Self::FIRST_SHIFT) * 4 + quarters, size: (quarters + 5) << shift }
+/// The default size of a block under a `budget`, where it would otherwise be `size`.
+///
+/// It is at most an eighth of the budget, so that one chunk or other contexts can have the rest.
+/// But a budget that one such block would fill exactly, or that is too small to divide, is best
+/// spent on that block.
+#[inline]
+pub const fn share(size: usize, budget: usize) -> usize {
+    const LEAST: usize = 64 * WORD;
+    if budget <= 4 * LEAST || fit(size, budget) == budget {
+        size
+    } else {
+        fit(size, if budget / 8 < LEAST { LEAST } else { budget / 8 })
     }
-
-    #[inline(always)]
-    pub const fn at(index: usize) -> Self {
-        Self { index, size: (index % 4 + 5) << (index / 4 + Self::FIRST_SHIFT) }
-    }
-}
-
-/// `log2(last / SMALL_MAX)`, from a table, since small cores have no instruction for it.
-#[inline(always)]
-const fn doublings(last: usize) -> usize {
-    const LEN: usize = MEDIUM_MAX / SMALL_MAX;
-    const LOG2: [u8; LEN] = {
-        let mut table = [0; LEN];
-        let mut at = 1;
-        while at < LEN {
-            table[at] = at.ilog2() as u8;
-            at += 1;
-        }
-        table
-    };
-    LOG2[last / SMALL_MAX % LEN] as usize
 }
 
 #[cfg(test)]
@@ -162,7 +123,6 @@ mod tests {
         assert_eq!([0, 7, 8, 15].map(|n| round_down(n, 8)), [0, 0, 8, 8]);
         assert_eq!([0, 1, 63, usize::MAX].map(|n| padding(n, 64)), [0, 63, 1, 1]);
         assert_eq!([0, 1, 8, 9].map(last_byte), [usize::MAX, 0, 7, 8]);
-        assert_eq!([0, 1, 8, 9].map(last_byte).map(size_from), [0, 8, 8, 16]);
         assert_eq!(round_up(isize::MAX as usize, 8), isize::MAX as usize + 1);
     }
 
@@ -177,14 +137,9 @@ mod tests {
     }
 
     #[test]
-    fn each_medium_size_gets_the_smallest_class_that_holds_it() {
-        for size in SMALL_MAX + 1..=MEDIUM_MAX {
-            let class = MediumClass::of(last_byte(size));
-            let below = class.index.checked_sub(1).map_or(SMALL_MAX, |i| MediumClass::at(i).size);
-            assert!(below < size && size <= class.size, "{size}: {class:?}");
-            assert!(class.index < MEDIUM_CLASSES && class.size.is_multiple_of(GRAIN));
-            assert_eq!(class, MediumClass::at(class.index));
-        }
+    fn a_block_takes_an_eighth_of_a_budget_or_all_of_it() {
+        let budgets = [1000, 4096, 8192, 12_000, 32_768, 1 << 20];
+        assert_eq!(budgets.map(|budget| share(8192, budget)), [8192, 8192, 8192, 1024, 4096, 8192]);
     }
 
     #[test]

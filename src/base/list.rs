@@ -183,12 +183,24 @@ impl FreeList {
         Some(chunk)
     }
 
+    /// Shows `keep` each chunk, and drops those that it refuses. The rest change their order.
+    #[cfg(target_pointer_width = "64")]
+    pub fn retain(&self, mut keep: impl FnMut(NonNull<u8>) -> bool) {
+        let rest = Self(Cell::new(self.0.take()));
+        while let Some(chunk) = rest.pop() {
+            if keep(chunk) {
+                // SAFETY: the chunk was on this list, and is still unused.
+                unsafe { self.push(chunk) };
+            }
+        }
+    }
+
     /// Counts the chunks. Gives `None` at the first one that `accept` refuses, without reading
     /// it, so that a list damaged by a stray write can be examined.
-    pub fn count(&self, mut accept: impl FnMut(usize) -> bool) -> Option<usize> {
+    pub fn count(&self, mut accept: impl FnMut(NonNull<u8>) -> bool) -> Option<usize> {
         let (mut next, mut count) = (self.0.get(), 0);
         while let Some(chunk) = next {
-            if !accept(chunk.addr().get()) {
+            if !accept(chunk) {
                 return None;
             }
             // SAFETY: as in `pop`.

@@ -2,6 +2,7 @@
 
 use crate::base::error::AllocError;
 use crate::context::Context;
+use crate::raw::blocks::Terms;
 use core::{alloc::Layout, marker::PhantomData, ptr::NonNull};
 
 /// Frees the room when it is dropped, and knows nothing of the items in it.
@@ -47,20 +48,28 @@ impl<'cx, T> Chunk<'cx, T> {
 
     /// Changes the room, and keeps the bytes of as many items as fit.
     pub fn resize(&mut self, capacity: usize) -> Result<(), AllocError> {
+        self.resize_on(capacity, Terms::empty())
+    }
+
+    fn resize_on(&mut self, capacity: usize, terms: Terms) -> Result<(), AllocError> {
         if size_of::<T>() != 0 && capacity != self.capacity {
             let new = Layout::array::<T>(capacity).map_err(|_| AllocError::TooLarge)?;
             let start = match self.capacity {
-                0 => self.context.alloc_layout(new),
-                // SAFETY: the invariant.
-                _ => unsafe { self.context.realloc(self.start.cast(), self.layout(), new) },
+                0 => self.context.alloc_chunk(new, terms),
+                // SAFETY: `start` is a chunk of the context, with this layout.
+                _ => unsafe {
+                    self.context.realloc_on(self.start.cast(), self.layout(), new, terms)
+                },
             };
             (self.start, self.capacity) = (start?.cast(), capacity);
         }
         Ok(())
     }
 
-    /// Makes room for at least `need` items: twice as many as now, or if there is no memory for
-    /// that, exactly `need`.
+    /// Makes room for at least `need` items, and if it can for twice as many as now.
+    ///
+    /// Where there is no memory for that, it halves the spare room until it fits. Falling straight
+    /// to `need` would copy the whole list at every push. Only the last try counts as a refusal.
     #[cold]
     pub fn grow(&mut self, need: usize) -> Result<(), AllocError> {
         let least = match size_of::<T>() {
@@ -68,8 +77,14 @@ impl<'cx, T> Chunk<'cx, T> {
             ..=64 => 4,
             _ => 1,
         };
-        let ample = self.capacity.saturating_mul(2).max(least);
-        if ample > need && self.resize(ample).is_ok() { Ok(()) } else { self.resize(need) }
+        let mut spare = self.capacity.saturating_mul(2).max(least).saturating_sub(need);
+        loop {
+            let terms = if spare == 0 { Terms::empty() } else { Terms::TENTATIVE };
+            match self.resize_on(need + spare, terms) {
+                Err(_) if spare != 0 => spare /= 2,
+                result => return result,
+            }
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use crate::base::error::Result;
 use crate::base::fault::Fault;
 use crate::raw::audit::Audit;
 use crate::raw::blocks::Terms;
-use crate::raw::ops::{Ops, Resized};
+use crate::raw::ops::{Ops, Resize, Resized};
 use core::{alloc::Layout, ptr::NonNull};
 
 /// The kind of a context that may be any of the four.
@@ -57,8 +57,11 @@ impl Cutter for AnyKind {
     }
 
     fn trim(body: &Body<Self>) {
-        // SAFETY: the table is the header's own.
-        unsafe { (body.ops().trim)(body.header()) }
+        super::trim(body.header());
+    }
+
+    fn follow_no_grow(body: &Body<Self>) {
+        super::follow_no_grow(body.header());
     }
 
     #[inline]
@@ -74,9 +77,9 @@ impl Cutter for AnyKind {
     }
 
     #[inline]
-    unsafe fn resize(body: &Body<Self>, chunk: NonNull<u8>, old: Layout, new: Layout) -> Resized {
+    unsafe fn resize(body: &Body<Self>, chunk: NonNull<u8>, resize: Resize) -> Resized {
         // SAFETY: the table is the header's own, and its entry has this method's contract.
-        unsafe { (body.ops().resize)(body.header(), chunk, old, new) }
+        unsafe { (body.ops().resize)(body.header(), chunk, resize) }
     }
 
     fn survey(body: &Body<Self>, audit: &mut Audit<'_>) -> core::result::Result<usize, Fault> {

@@ -5,16 +5,16 @@
 //!                                 ^ cursor
 //! ```
 //!
-//! A chunk costs its size rounded up to `GRAIN`. There is no state beyond the header's cursor.
+//! A chunk costs its size rounded up to `GRAIN`.
 
-use super::cutter::{Body, Cutter, rejoin};
-use crate::base::arith::{GRAIN, SMALL_MAX, dangling, end_of, padded_size, round_up};
+use super::cutter::{Birth, Body, Cutter, rejoin};
+use crate::base::arith::{GRAIN, SMALL_MAX, dangling, end_of, padded_size, round_down, round_up};
 use crate::base::error::{AllocError, Result};
 use crate::base::fault::Fault;
 use crate::raw::audit::Audit;
 use crate::raw::blocks::Terms;
-use crate::raw::ops::Resized;
-use core::{alloc::Layout, ptr::NonNull};
+use crate::raw::ops::{Resize, Resized};
+use core::{alloc::Layout, cell::Cell, ptr::NonNull};
 
 /// The kind for chunks that are freed together: a request, a frame, a parse.
 ///
@@ -25,13 +25,59 @@ use core::{alloc::Layout, ptr::NonNull};
 #[non_exhaustive]
 pub struct Bump;
 
+pub(crate) struct State {
+    /// The bytes of the keeper's payload and of the other `payloads` that are neither in a live
+    /// chunk nor at the cursor. It lets `trim` see that nothing is live, at no cost to `alloc`.
+    lost: Cell<usize>,
+}
+
 impl Cutter for Bump {
-    type State = ();
+    type State = State;
 
     const NAME: &'static str = "Bump";
 
     #[inline(always)]
-    unsafe fn reset(_: &Body<Self>) {}
+    unsafe fn init(body: NonNull<Body<Self>>, _: Birth) {
+        // SAFETY: the keeper has room for the state.
+        unsafe { Body::state_place(body).write(State { lost: Cell::new(0) }) }
+    }
+
+    #[inline(always)]
+    unsafe fn reset(body: &Body<Self>) {
+        body.state().lost.set(0);
+    }
+
+    /// A Bump does not know which blocks its live chunks are in. So it gives back all of them if
+    /// there is no such chunk, and otherwise what is left at the cursor.
+    fn trim(body: &Body<Self>) {
+        let (blocks, cursor) = (body.blocks(), body.cursor());
+        // SAFETY: each iterator is used up before anything is released.
+        let payloads = || unsafe { blocks.payloads() };
+        let all = payloads().chain([blocks.keeper_payload()]);
+        let capacity: usize = all.map(|payload| round_down(payload.len(), GRAIN)).sum();
+        if body.state().lost.get() + cursor.room() == capacity {
+            // SAFETY: no chunk is live in any payload, and the cursor has left them all.
+            unsafe {
+                body.header().rewind();
+                Self::reset(body);
+                blocks.release_payloads(|_| true);
+            }
+        } else if let Some(current) = payloads().find(|&payload| end_of(payload) == cursor.end()) {
+            // SAFETY: the cursor is only ever in the keeper or an ordinary block, which is unused
+            // from there on.
+            unsafe {
+                if cursor.at() == current.cast() {
+                    body.header().park_cursor();
+                    blocks.release(current.cast());
+                } else {
+                    cursor.aim(cursor.at(), blocks.truncate(current, cursor.at().addr().get()));
+                }
+            }
+        }
+    }
+
+    /// Nothing here is kept back by `NO_GROW`.
+    fn follow_no_grow(_: &Body<Self>) {}
 
     #[inline]
     fn alloc(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
@@ -47,28 +93,35 @@ impl Cutter for Bump {
 
     #[inline]
     unsafe fn free(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
-        let blocks = body.blocks();
         // SAFETY: the chunk is given up, and takes its size rounded up to `GRAIN`.
-        let taken = unsafe { body.cursor().uncut(chunk, round_up(layout.size(), GRAIN)) };
-        if !taken
-            && blocks.growth().is_large(layout)
-            && layout.size() != 0
-            && !blocks.in_keeper(chunk)
-        {
-            // SAFETY: a large chunk outside the keeper has a block of its own.
-            unsafe { blocks.free_own(chunk, layout.size()) };
+        unsafe {
+            if !body.cursor().uncut(chunk, round_up(layout.size(), GRAIN)) {
+                body.free_slow(chunk, layout);
+            }
         }
     }
 
     #[inline]
-    unsafe fn resize(body: &Body<Self>, chunk: NonNull<u8>, old: Layout, new: Layout) -> Resized {
-        let [was, will_be] = [old, new].map(|layout| body.blocks().growth().is_large(layout));
-        if let Some(resized) = Resized::if_large(body.header(), chunk, was, will_be) {
-            return resized;
+    unsafe fn resize(body: &Body<Self>, chunk: NonNull<u8>, resize: Resize) -> Resized {
+        let blocks = body.blocks();
+        let [was, will_be] =
+            [resize.old, resize.new].map(|layout| blocks.growth().is_large(layout));
+        let (old, new) = (round_up(resize.old.size(), GRAIN), round_up(resize.new.size(), GRAIN));
+        match Resized::if_large(body.header(), chunk, was, will_be) {
+            // SAFETY: a large chunk outside the keeper has a block of its own, and it is shrinking.
+            Some(Resized::No) if resize.insist => {
+                Resized::At(unsafe { blocks.adopt_own(chunk, old, new) })
+            }
+            Some(resized) => resized,
+            // SAFETY: the chunk is live, and takes its size rounded up to `GRAIN`.
+            None if unsafe { body.cursor().recut(chunk, old, new) } => Resized::InPlace,
+            None if new > old => Resized::No,
+            None => {
+                // SAFETY: the chunk gives these bytes up.
+                unsafe { body.lose(old - new) };
+                Resized::InPlace
+            }
         }
-        let (old, new) = (round_up(old.size(), GRAIN), round_up(new.size(), GRAIN));
-        // SAFETY: the chunk is live, and takes its size rounded up to `GRAIN`.
-        Resized::in_place_if(unsafe { body.cursor().recut(chunk, old, new) } || new <= old)
     }
 
     fn survey(body: &Body<Self>, _: &mut Audit<'_>) -> core::result::Result<usize, Fault> {
@@ -77,6 +130,13 @@ impl Cutter for Bump {
 }
 
 impl Body<Bump> {
+    /// # Safety
+    /// This many bytes of a payload have just left a chunk or the cursor, and are not used again.
+    #[inline(always)]
+    unsafe fn lose(&self, bytes: usize) {
+        self.state().lost.update(|lost| lost + bytes);
+    }
+
     #[inline(never)]
     fn alloc_slow(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
         let (blocks, cursor) = (self.blocks(), self.cursor());
@@ -85,7 +145,7 @@ impl Body<Bump> {
         }
         let large = blocks.growth().is_large(layout);
         if (!large || blocks.in_keeper(cursor.at()))
-            && let Some(chunk) = cursor.cut_aligned(layout.size(), layout.align())
+            && let Some(chunk) = self.cut(layout)
         {
             return Ok(chunk);
         }
@@ -93,8 +153,34 @@ impl Body<Bump> {
             return blocks.alloc_own(layout, terms);
         }
         let payload = blocks.grow(round_up(padded_size(layout), GRAIN), terms)?;
-        // SAFETY: the block is new.
-        unsafe { cursor.aim(payload.cast(), end_of(payload)) };
-        cursor.cut_aligned(layout.size(), layout.align()).ok_or(AllocError::OutOfMemory)
+        // SAFETY: the block is new, and the cursor leaves what it had.
+        unsafe {
+            self.lose(cursor.room());
+            cursor.aim(payload.cast(), end_of(payload));
+        }
+        self.cut(layout).ok_or(AllocError::OutOfMemory)
+    }
+
+    #[inline]
+    fn cut(&self, layout: Layout) -> Option<NonNull<u8>> {
+        let at = self.cursor().at();
+        let chunk = self.cursor().cut_aligned(layout.size(), layout.align())?;
+        // SAFETY: the cursor has skipped these bytes.
+        unsafe { self.lose(chunk.addr().get() - at.addr().get()) };
+        Some(chunk)
+    }
+
+    /// # Safety
+    /// As for `Cutter::free`, and the chunk does not end at the cursor.
+    #[inline(never)]
+    unsafe fn free_slow(&self, chunk: NonNull<u8>, layout: Layout) {
+        let blocks = self.blocks();
+        if blocks.growth().is_large(layout) && layout.size() != 0 && !blocks.in_keeper(chunk) {
+            // SAFETY: a large chunk outside the keeper has a block of its own.
+            unsafe { blocks.free_own(chunk, layout.size()) };
+        } else {
+            // SAFETY: any other chunk is in a payload, and is given up.
+            unsafe { self.lose(round_up(layout.size(), GRAIN)) };
+        }
     }
 }

@@ -7,7 +7,7 @@ use crate::raw::audit::Audit;
 use crate::raw::blocks::{Blocks, Terms};
 use crate::raw::cursor::Cursor;
 use crate::raw::header::Header;
-use crate::raw::ops::{Ops, Resized};
+use crate::raw::ops::{Ops, Resize, Resized};
 use core::{alloc::Layout, ptr::NonNull};
 
 /// How a context cuts chunks: [`AllocSet`](crate::AllocSet), [`Slab`](crate::Slab),
@@ -69,6 +69,15 @@ impl<K: Cutter> Body<K> {
     }
 }
 
+/// What a kind is told when a context is created.
+#[derive(Clone, Copy)]
+pub(crate) struct Birth {
+    /// The layout given to `Config::slab`.
+    pub chunk: Layout,
+    /// Whether the context's memory can run out.
+    pub bounded: bool,
+}
+
 /// The operations of a kind.
 ///
 /// `alloc` and `free` hold only the common case, and are inlined. Each leaves the rest to one call,
@@ -79,19 +88,22 @@ pub(crate) trait Cutter: Sized + 'static {
 
     const NAME: &'static str;
 
+    /// The bytes at the start of a keeper that the header and the state take, where memory is ample
+    /// and where it is bounded.
+    const AMPLE_SIZE: usize = Body::<Self>::SIZE;
+    const BOUNDED_SIZE: usize = Body::<Self>::SIZE;
+
     /// What a header needs for calls through `&Context`. `None` if it has that already.
     const OPS: Option<&'static Ops> = Some(&Ops {
         // SAFETY: the table's callers give it a header of this kind, and keep the method's contract.
         reset: |header| unsafe { Self::reset(Body::around(header)) },
         // SAFETY: as above.
-        trim: |header| Self::trim(unsafe { Body::around(header) }),
-        // SAFETY: as above.
         alloc: |header, layout, terms| Self::alloc(unsafe { Body::around(header) }, layout, terms),
         // SAFETY: as above.
         free: |header, chunk, layout| unsafe { Self::free(Body::around(header), chunk, layout) },
         // SAFETY: as above.
-        resize: |header, chunk, old, new| unsafe {
-            Self::resize(Body::around(header), chunk, old, new)
+        resize: |header, chunk, resize| unsafe {
+            Self::resize(Body::around(header), chunk, resize)
         },
     });
 
@@ -104,9 +116,10 @@ pub(crate) trait Cutter: Sized + 'static {
     /// Writes the state. The default suits a state of no size.
     ///
     /// # Safety
-    /// `body` has the provenance of its keeper, and a new header. `vet` has passed `chunk`.
+    /// `body` has the provenance of its keeper, and a new header. `vet` has passed the chunk, and
+    /// the size that `birth` calls for is set aside.
     #[inline(always)]
-    unsafe fn init(_body: NonNull<Body<Self>>, _chunk: Layout) {
+    unsafe fn init(_body: NonNull<Body<Self>>, _birth: Birth) {
         const { assert!(size_of::<Self::State>() == 0) }
     }
 
@@ -116,8 +129,16 @@ pub(crate) trait Cutter: Sized + 'static {
     /// No chunk is used again. Only the keeper is left, and the cursor is at its start.
     unsafe fn reset(body: &Body<Self>);
 
-    /// Gives back the empty blocks that `NO_GROW` made the kind keep.
-    fn trim(_body: &Body<Self>) {}
+    /// Gives back every block that has no live chunk. `NO_GROW` is not set.
+    fn trim(body: &Body<Self>);
+
+    /// Called when `NO_GROW` has been set or cleared. Clearing it gives back the blocks that became
+    /// empty under it.
+    fn follow_no_grow(body: &Body<Self>) {
+        if !body.blocks().is_frozen(Terms::empty()) {
+            Self::trim(body);
+        }
+    }
 
     /// Allocates a chunk. One of size zero takes no memory.
     fn alloc(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>>;
@@ -126,12 +147,12 @@ pub(crate) trait Cutter: Sized + 'static {
     /// `chunk` is a live chunk of this context with this layout, and is not used again.
     unsafe fn free(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout);
 
-    /// Changes a chunk's size without moving it or entering the source, if it can.
+    /// Changes a chunk's size without copying it, if it can.
     ///
     /// # Safety
-    /// `chunk` is a live chunk of this context with the layout `old`. Neither size is zero, and
-    /// the alignments are equal or both at most `GRAIN`.
-    unsafe fn resize(body: &Body<Self>, chunk: NonNull<u8>, old: Layout, new: Layout) -> Resized;
+    /// `chunk` is a live chunk of this context with the layout `resize.old`, and the request is as
+    /// `Resize` describes.
+    unsafe fn resize(body: &Body<Self>, chunk: NonNull<u8>, resize: Resize) -> Resized;
 
     /// Examines the state, and returns the bytes that are free.
     fn survey(body: &Body<Self>, audit: &mut Audit<'_>) -> core::result::Result<usize, Fault>;

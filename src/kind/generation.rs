@@ -11,7 +11,7 @@
 //! The tally also follows one run of neighbours that were freed in order. A long run is used again
 //! before the context grows, so that a few survivors waste less of their block.
 
-use super::cutter::{Body, Cutter, rejoin};
+use super::cutter::{Birth, Body, Cutter, rejoin};
 use crate::base::arith::{
     GRAIN, SMALL_MAX, WORD, dangling, end_of, last_byte, padding, round_down, round_up,
 };
@@ -22,7 +22,7 @@ use crate::base::poison;
 use crate::raw::audit::Audit;
 use crate::raw::blocks::{Blocks, Terms};
 use crate::raw::header::Header;
-use crate::raw::ops::Resized;
+use crate::raw::ops::{Resize, Resized};
 use core::{alloc::Layout, cell::Cell, ptr::NonNull};
 
 /// The kind for chunks that are freed in about the order of their allocation: a queue, a log, a
@@ -113,7 +113,7 @@ impl Cutter for Generation {
     const NAME: &'static str = "Generation";
 
     #[inline]
-    unsafe fn init(body: NonNull<Body<Self>>, _: Layout) {
+    unsafe fn init(body: NonNull<Body<Self>>, _: Birth) {
         // SAFETY: the header has been written.
         let header = unsafe { body.cast::<Header>().as_ref() };
         let small = if header.blocks().growth().block_per_chunk() { 0 } else { SMALL_MAX };
@@ -166,7 +166,8 @@ impl Cutter for Generation {
     }
 
     #[inline]
-    unsafe fn resize(body: &Body<Self>, chunk: NonNull<u8>, old: Layout, new: Layout) -> Resized {
+    unsafe fn resize(body: &Body<Self>, chunk: NonNull<u8>, resize: Resize) -> Resized {
+        let Resize { old, new, .. } = resize;
         let header = body.header();
         if let Some(resized) = Resized::if_large(
             header,

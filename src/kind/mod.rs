@@ -4,7 +4,7 @@ pub mod any;
 mod cutter;
 
 pub use cutter::Kind;
-pub(crate) use cutter::{Body, Cutter};
+pub(crate) use cutter::{Birth, Body, Cutter};
 
 use crate::base::fault::Fault;
 use crate::raw::audit::Audit;
@@ -31,7 +31,22 @@ pub(crate) trait Listed: Kind {
     const TAG: u32;
 }
 
-/// Declares the kinds, and the calls that go by a header's tag. Those are for stats and checks.
+/// Evaluates `$call` with a header's kind and its body, or `$damaged` if its tag names no kind.
+macro_rules! by_tag {
+    ($header:ident, [$($kind:ty),*], |$K:ident, $body:ident| $call:expr, $damaged:expr) => {
+        match $header.status().tag() {
+            $(<$kind>::TAG => {
+                type $K = $kind;
+                // SAFETY: the tag names the header's kind.
+                let $body = unsafe { Body::<$K>::around($header) };
+                $call
+            })*
+            _ => $damaged,
+        }
+    };
+}
+
+/// Declares the kinds, and the calls that go by a header's tag. Those are the rare ones.
 /// They are not in a kind's table of operations, so only a program that uses them links them.
 macro_rules! declare {
     ($($module:ident::$kind:ident,)*) => {
@@ -51,11 +66,11 @@ macro_rules! declare {
             const _: () = assert!($module::$kind::TAG < TAGS);
         )*
 
-        /// The most that any kind's header and state take.
+        /// The most that any kind's header and state take where memory is ample.
         pub const LARGEST_BODY: usize = {
             let mut most = 0;
-            $(if Body::<$module::$kind>::SIZE > most {
-                most = Body::<$module::$kind>::SIZE;
+            $(if $module::$kind::AMPLE_SIZE > most {
+                most = $module::$kind::AMPLE_SIZE;
             })*
             most
         };
@@ -65,15 +80,17 @@ macro_rules! declare {
             [$($module::$kind::NAME,)*].get(header.status().tag() as usize).copied().unwrap_or("")
         }
 
+        fn trim(header: &Header) {
+            by_tag!(header, [$($module::$kind),*], |K, body| K::trim(body), ())
+        }
+
+        fn follow_no_grow(header: &Header) {
+            by_tag!(header, [$($module::$kind),*], |K, body| K::follow_no_grow(body), ())
+        }
+
         /// Examines the state of a header's kind, and returns the bytes that are free.
         pub fn survey(header: &Header, audit: &mut Audit<'_>) -> Result<usize, Fault> {
-            match header.status().tag() {
-                $($module::$kind::TAG => {
-                    // SAFETY: the tag names the header's kind.
-                    $module::$kind::survey(unsafe { Body::around(header) }, audit)
-                })*
-                _ => Err(Fault::Tree),
-            }
+            by_tag!(header, [$($module::$kind),*], |K, body| K::survey(body, audit), Err(Fault::Tree))
         }
     };
 }

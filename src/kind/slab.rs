@@ -15,7 +15,7 @@
 //! A request that does not fit a slot is odd. It is cut from the keeper's far end, or gets a block
 //! of its own.
 
-use super::cutter::{Body, Cutter, rejoin};
+use super::cutter::{Birth, Body, Cutter, rejoin};
 use crate::base::arith::{
     self, BLOCK_MAX, GRAIN, PAD_MAX, WORD, dangling, end_of, round_down, round_up,
 };
@@ -26,7 +26,7 @@ use crate::base::poison;
 use crate::raw::audit::Audit;
 use crate::raw::blocks::Terms;
 use crate::raw::header::Header;
-use crate::raw::ops::Resized;
+use crate::raw::ops::{Resize, Resized};
 use core::{alloc::Layout, cell::Cell, ptr::NonNull};
 
 /// The kind for many chunks of one layout, freed in any order: nodes, descriptors, packets.
@@ -164,7 +164,7 @@ impl Cutter for Slab {
     }
 
     #[inline]
-    unsafe fn init(body: NonNull<Body<Self>>, chunk: Layout) {
+    unsafe fn init(body: NonNull<Body<Self>>, Birth { chunk, .. }: Birth) {
         // SAFETY: the header has been written.
         let header = unsafe { body.cast::<Header>().as_ref() };
         let has_slots = !header.blocks().growth().block_per_chunk();
@@ -237,7 +237,8 @@ impl Cutter for Slab {
     }
 
     #[inline]
-    unsafe fn resize(body: &Body<Self>, chunk: NonNull<u8>, old: Layout, new: Layout) -> Resized {
+    unsafe fn resize(body: &Body<Self>, chunk: NonNull<u8>, resize: Resize) -> Resized {
+        let Resize { old, new, .. } = resize;
         let (was_odd, will_be_odd) = (!body.state().shape.fits(old), !body.state().shape.fits(new));
         Resized::if_large(body.header(), chunk, was_odd, will_be_odd).unwrap_or_else(|| {
             let same_extent = round_up(old.size(), GRAIN) == round_up(new.size(), GRAIN);
@@ -276,7 +277,7 @@ impl Shape {
         let cut = used.checked_div(self.stride).unwrap_or(0);
         let mut left = cut;
         let listed = slots.free.count(|chunk| {
-            let offset = chunk.wrapping_sub(first).wrapping_sub(WORD);
+            let offset = chunk.addr().get().wrapping_sub(first).wrapping_sub(WORD);
             let is_slot = offset < used && offset.checked_rem(self.stride) == Some(0);
             is_slot && left.checked_sub(1).map(|rest| left = rest).is_some()
         });

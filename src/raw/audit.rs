@@ -2,7 +2,7 @@
 
 use super::blocks::Blocks;
 use super::cursor::Cursor;
-use crate::base::{arith::GRAIN, fault::Fault, list::FreeList};
+use crate::base::{arith::GRAIN, fault::Fault};
 use core::ops::Range;
 
 /// Decides whether the addresses on a context's free lists may be followed.
@@ -49,7 +49,14 @@ impl<'b> Audit<'b> {
     }
 
     /// The bytes on a list of chunks of `size` bytes.
-    pub fn free_list(&mut self, list: &FreeList, size: usize) -> Result<usize, Fault> {
-        list.count(|addr| self.accept(addr, size)).map(|count| count * size).ok_or(Fault::FreeList)
+    #[cfg(target_pointer_width = "64")]
+    pub fn free_list(
+        &mut self,
+        list: &crate::base::list::FreeList,
+        size: usize,
+    ) -> Result<usize, Fault> {
+        list.count(|chunk| self.accept(chunk.addr().get(), size))
+            .map(|count| count * size)
+            .ok_or(Fault::FreeList)
     }
 }

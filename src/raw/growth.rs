@@ -9,11 +9,6 @@ use core::{alloc::Layout, num::NonZero};
 /// By default, blocks grow to the source's hint doubled this many times.
 const DEFAULT_DOUBLINGS: u32 = if usize::BITS > 16 { 7 } else { 1 };
 
-/// On a source that hints at less than this, blocks do not grow by default. Memory is then so
-/// scarce that a chunk of more than a quarter of a block had better go back to the source when it
-/// is freed.
-const DOUBLING_MIN: usize = 1024;
-
 /// The bounds on a context's ordinary blocks.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -42,9 +37,14 @@ impl Growth {
     #[inline]
     pub fn hinted(hints: Hints) -> Self {
         let first = hints.block_size.clamp(1, BLOCK_MAX >> DEFAULT_DOUBLINGS);
-        let max = if first >= DOUBLING_MIN { first << DEFAULT_DOUBLINGS } else { first };
-        let max = NonZero::new(max).filter(|_| !hints.block_per_chunk);
+        let max = NonZero::new(first << DEFAULT_DOUBLINGS).filter(|_| !hints.block_per_chunk);
         Self { first: at_least_one(first), max }
+    }
+
+    /// The same bounds, with a first block that suits a limit of `max` bytes.
+    #[inline]
+    pub fn under_limit(self, max: usize) -> Self {
+        Self { first: at_least_one(arith::share(self.first(), max)), ..self }
     }
 
     /// The same bounds, with ordinary blocks that may be as large as `size`.
@@ -109,6 +109,17 @@ impl Growth {
         };
         let mut size = self.first();
         while size <= doubles_at(size) {
+            size *= 2;
+        }
+        size.min(self.max())
+    }
+
+    /// Like `next_block`, for a kind that loses nothing at the end of a block and so can take small
+    /// steps. Each is within a 32nd of what is `held`.
+    #[inline]
+    pub fn next_step(self, held: usize) -> usize {
+        let mut size = self.first();
+        while size <= held >> 6 {
             size *= 2;
         }
         size.min(self.max())

@@ -27,6 +27,8 @@ pub struct Header {
     /// First, since it finds the keeper by its own address.
     blocks: Blocks,
     cursor: Cursor,
+    /// Smaller chunks have free lists that may be used inline. Zero unless the kind says otherwise.
+    listed: Cell<usize>,
     family: Family,
     /// Between fields that start at zero, a long run of which would link `memset`.
     name: &'static str,
@@ -57,10 +59,19 @@ impl Header {
         // SAFETY: the context is announced before anything else uses the tree.
         let family = unsafe { Family::new(parent) };
         let (callbacks, ledger) = (Callbacks::new(), Ledger::new());
-        let ops = Cell::new(MaybeUninit::uninit());
+        let (ops, listed) = (Cell::new(MaybeUninit::uninit()), Cell::new(0));
         // SAFETY: the keeper is aligned to `GRAIN`, and has room for the header.
         unsafe {
-            keeper.cast().write(Self { blocks, cursor, family, callbacks, name, ops, ledger })
+            keeper.cast().write(Self {
+                blocks,
+                cursor,
+                listed,
+                family,
+                callbacks,
+                name,
+                ops,
+                ledger,
+            })
         };
         keeper.cast()
     }
@@ -109,6 +120,31 @@ impl Header {
     pub unsafe fn rewind(&self) {
         // SAFETY: the payload is then unused, and it starts aligned.
         unsafe { self.cursor.aim(self.blocks.keeper_start(), self.blocks.keeper_end()) }
+    }
+
+    /// Leaves the cursor with no room, at a place where no chunk ends.
+    #[inline(always)]
+    pub fn park_cursor(&self) {
+        let start = self.blocks.keeper_start();
+        // SAFETY: the range is empty, and the keeper's payload starts aligned.
+        unsafe { self.cursor.aim(start, start.addr().get()) }
+    }
+
+    #[inline(always)]
+    pub fn listed(&self) -> usize {
+        self.listed.get()
+    }
+
+    /// # Safety
+    /// The kind's state has the lists that `bound` promises to the inlined paths.
+    #[inline(always)]
+    pub unsafe fn list(&self, bound: usize) {
+        self.listed.set(bound);
+    }
+
+    #[inline(always)]
+    pub fn unlist(&self) {
+        self.listed.set(0);
     }
 
     /// # Safety

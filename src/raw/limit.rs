@@ -2,6 +2,7 @@
 //!
 //! Limits as wrappers around the source would recurse, and `child_in` would escape them.
 
+use super::growth::Growth;
 use super::supply::{Grant, Reply, Supply};
 use crate::base::error::{AllocError, Result};
 use crate::source::contract::granted_layout;
@@ -22,12 +23,16 @@ pub struct Limit {
 /// that creates no limit links none of it.
 struct Calls {
     room: fn(&Limit) -> usize,
+    scale: fn(&Limit, Growth) -> Growth,
     acquire: fn(&Limit, Supply<'_>, Layout, bool) -> Reply,
     discharge: fn(&Limit, usize),
 }
 
 const CALLS: Calls = Calls {
     room: |nearest| nearest.chain().iter().fold(usize::MAX, |room, limit| room.min(limit.left())),
+    scale: |nearest, growth| {
+        growth.under_limit(nearest.chain().iter().fold(usize::MAX, |max, limit| max.min(limit.max)))
+    },
     acquire: |nearest, supply, layout, counts| {
         Reply::pack(nearest.chain().acquire_charged(supply, layout, counts))
     },
@@ -144,6 +149,12 @@ impl<'a> Chain<'a> {
     #[inline(always)]
     pub fn room(self) -> usize {
         self.0.map_or(usize::MAX, |limit| (limit.calls.room)(limit))
+    }
+
+    /// A source's default sizes, made to suit the tightest limit.
+    #[inline(always)]
+    pub fn scale(self, growth: Growth) -> Growth {
+        self.0.map_or(growth, |limit| (limit.calls.scale)(limit, growth))
     }
 
     /// The nearest limit that has no room for `bytes`.

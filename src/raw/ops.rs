@@ -2,23 +2,42 @@
 
 use super::blocks::Terms;
 use super::header::Header;
-use crate::base::error::Result;
+use crate::base::{error::Result, poison};
 use core::{alloc::Layout, ptr::NonNull};
 
 /// One kind's operations. Each may be called only with a header of that kind, and has the contract
 /// of the kind's method of the same name.
 pub struct Ops {
     pub reset: unsafe fn(&Header),
-    pub trim: unsafe fn(&Header),
     pub alloc: unsafe fn(&Header, Layout, Terms) -> Result<NonNull<u8>>,
     pub free: unsafe fn(&Header, NonNull<u8>, Layout),
-    pub resize: unsafe fn(&Header, NonNull<u8>, Layout, Layout) -> Resized,
+    pub resize: unsafe fn(&Header, NonNull<u8>, Resize) -> Resized,
+}
+
+/// A request to resize a chunk. Neither size is zero, and the alignments are equal or both at most
+/// `GRAIN`.
+#[derive(Clone, Copy)]
+pub struct Resize {
+    pub old: Layout,
+    pub new: Layout,
+    /// The chunk is shrinking, and there is no memory to copy it to.
+    pub insist: bool,
+}
+
+impl Resize {
+    /// Tells the checking tools of the bytes that a shrinking chunk gives up.
+    #[inline(always)]
+    pub fn close_tail(self, chunk: NonNull<u8>) {
+        poison::close_tail(chunk, self.new.size(), self.old.size());
+    }
 }
 
 /// What a kind made of a request to resize a chunk.
 pub enum Resized {
     /// The chunk now has the new layout.
     InPlace,
+    /// The chunk now has the new layout and this place, and the kind has closed what it gave up.
+    At(NonNull<u8>),
     /// The chunk has a block of its own, and would have at the new size too.
     OwnBlock,
     /// The chunk must be copied.

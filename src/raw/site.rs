@@ -26,7 +26,7 @@ impl Site {
         size: Option<NonZero<usize>>,
         reserved: usize,
     ) -> Result<Self> {
-        let default = || arith::fit(supply.growth().first(), limits.room());
+        let default = || arith::fit(limits.scale(supply.growth()).first(), limits.room());
         Self::acquire_exactly(supply, limits, size.map_or_else(default, NonZero::get).max(reserved))
             .map(|keeper| Self { keeper, reserved, limit: limits.pointer() })
     }

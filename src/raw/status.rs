@@ -19,7 +19,7 @@ bitflags::bitflags! {
         const LIMITED = 1 << 4;
         /// The source is stored in this context's keeper.
         const OWNS_SOURCE = 1 << 5;
-        /// The source's hints cannot be used for a child as they are.
+        /// A child needs more from the source's hints than the sizes of its blocks.
         const ODD_HINTS = 1 << 6;
     }
 }

@@ -7,7 +7,7 @@ use super::growth::Growth;
 use super::scrub::scrub;
 use crate::base::arith::BLOCK_MAX;
 use crate::base::error::{AllocError, Result};
-use crate::source::contract::BlockSource;
+use crate::source::contract::{BlockSource, Bounds};
 use core::{alloc::Layout, marker::PhantomData, ptr::NonNull};
 
 /// A block, with the size that its source granted.
@@ -25,13 +25,17 @@ pub struct Stored<S> {
 struct Front {
     calls: &'static Calls,
     growth: Growth,
+    /// Smaller targets treat all memory as bounded, and save the word.
+    #[cfg(target_pointer_width = "64")]
+    bounded: bool,
 }
 
 /// Each is given the `Supply` whose front holds this table.
 struct Calls {
     acquire: unsafe fn(Supply<'_>, Layout) -> Reply,
     release: unsafe fn(Supply<'_>, NonNull<u8>, Layout),
-    resize: unsafe fn(Supply<'_>, NonNull<u8>, Layout, usize) -> Option<Grant>,
+    resize: unsafe fn(Supply<'_>, NonNull<u8>, Layout, &Bounds) -> Option<Grant>,
+    join: unsafe fn(Supply<'_>, Grant, Grant) -> bool,
     finish: unsafe fn(Supply<'_>, NonNull<u8>, Layout, bool),
 }
 
@@ -69,13 +73,30 @@ impl<S: BlockSource> Stored<S> {
         // SAFETY: as above, and `Supply::release` has the contract of the source's.
         release: |this, block, layout| unsafe { this.source::<S>().release(block, layout) },
         // SAFETY: as above, and `Supply::resize` has the contract of the source's.
-        resize: |this, block, old, size| unsafe { this.source::<S>().resize(block, old, size) },
+        resize: |this, block, old, &bounds| unsafe {
+            // A source may have only `resize`.
+            if bounds == Bounds::at_least(bounds.least) {
+                this.source::<S>().resize(block, old, bounds.least)
+            } else {
+                this.source::<S>().resize_within(block, old, bounds)
+            }
+        },
+        // SAFETY: as above, and `Supply::join` has the contract of the source's.
+        join: |this, lower, upper| {
+            unsafe { this.source::<S>().join_blocks(lower, upper) }.is_some()
+        },
         finish: Self::finish,
     };
 
     pub fn new(source: S) -> Self {
-        let growth = Growth::hinted(source.hints());
-        Self { front: Front { calls: &Self::CALLS, growth }, source }
+        let hints = source.hints();
+        let front = Front {
+            calls: &Self::CALLS,
+            growth: Growth::hinted(hints),
+            #[cfg(target_pointer_width = "64")]
+            bounded: hints.bounded,
+        };
+        Self { front, source }
     }
 
     #[inline(always)]
@@ -91,10 +112,10 @@ impl<S: BlockSource> Stored<S> {
     #[inline(always)]
     pub unsafe fn move_to<'a>(self, place: NonNull<Self>) -> Supply<'a> {
         debug_assert!(place.is_aligned());
-        let Self { front: Front { growth, .. }, source } = self;
+        let Self { front, source } = self;
         // SAFETY: both fields are within `place`.
         unsafe {
-            (&raw mut (*place.as_ptr()).front).write(Front { calls: &Self::CALLS, growth });
+            (&raw mut (*place.as_ptr()).front).write(Front { calls: &Self::CALLS, ..front });
             (&raw mut (*place.as_ptr()).source).write(source);
         }
         Supply(place.cast(), PhantomData)
@@ -151,6 +172,14 @@ impl<'a> Supply<'a> {
     }
 
     #[inline(always)]
+    pub fn is_bounded(self) -> bool {
+        #[cfg(target_pointer_width = "64")]
+        return self.front().bounded;
+        #[cfg(not(target_pointer_width = "64"))]
+        true
+    }
+
+    #[inline(always)]
     pub fn acquire(self, layout: Layout) -> Result<Grant> {
         // SAFETY: the table is this supply's own.
         unsafe { (self.front().calls.acquire)(self, layout) }.unpack().inspect(expose)
@@ -165,11 +194,21 @@ impl<'a> Supply<'a> {
     }
 
     /// # Safety
-    /// As for `BlockSource::resize`.
+    /// As for `BlockSource::resize_within`.
     #[inline]
-    pub unsafe fn resize(self, block: NonNull<u8>, old: Layout, size: usize) -> Option<Grant> {
+    pub unsafe fn resize(self, block: NonNull<u8>, old: Layout, bounds: Bounds) -> Option<Grant> {
         // SAFETY: the table is this supply's own, and the block is the source's.
-        unsafe { (self.front().calls.resize)(self, block, old, size) }.inspect(expose)
+        unsafe { (self.front().calls.resize)(self, block, old, &bounds) }.inspect(expose)
+    }
+
+    /// Says whether the source made one block of the two.
+    ///
+    /// # Safety
+    /// As for `BlockSource::join_blocks`.
+    #[inline]
+    pub unsafe fn join(self, lower: Grant, upper: Grant) -> bool {
+        // SAFETY: the table is this supply's own, and the blocks are the source's.
+        unsafe { (self.front().calls.join)(self, lower, upper) }
     }
 
     /// Releases the keeper that holds this source, then drops the source, which may panic.

@@ -60,7 +60,8 @@ pub unsafe trait BlockSource {
     /// A resize cannot be undone, so a context calls this where not every result would do: under a
     /// limit, which must never be overshot; under `WIPE`, where a move would leave a copy behind;
     /// and to cut the tail off a block that holds live chunks. Those may be in use meanwhile, so a
-    /// source that is told to shrink in place does not touch the first `bounds.least` bytes.
+    /// source that is told to shrink in place does not touch the first `bounds.least` bytes, and
+    /// pointers to them stay good.
     ///
     /// # Safety
     /// As for `resize`, with `bounds.least` for the size.
@@ -75,8 +76,11 @@ pub unsafe trait BlockSource {
     }
 
     /// Makes one block of two that touch, so that a free run can span both. It starts at `lower`,
-    /// has exactly the sum of their sizes, and has the provenance of both. Their bytes may be in
-    /// use meanwhile, and are not touched. `None` leaves both blocks live.
+    /// and has exactly the sum of their sizes. Their bytes may be in use meanwhile, and are not
+    /// touched. `None` leaves both blocks live.
+    ///
+    /// A pointer into either block must be good for all of the new one, as it is when a source cuts
+    /// its blocks from one region through one pointer.
     ///
     /// A context may call this for each new block, so it should be cheap. Blocks can touch by
     /// chance, as two from `malloc` may: join only those that can be released as one.
@@ -166,7 +170,7 @@ impl Bounds {
 
     /// Whether `realloc` will do, which grants exactly `least` bytes, but at any address.
     #[inline]
-    pub(super) const fn suit_realloc(self) -> bool {
+    pub(crate) const fn suit_realloc(self) -> bool {
         !self.in_place && self.least <= self.most
     }
 }

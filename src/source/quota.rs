@@ -147,7 +147,9 @@ unsafe impl<S: BlockSource> BlockSource for Quota<S> {
 
     fn hints(&self) -> Hints {
         let hints = self.source.hints();
-        hints.with_block_size(arith::fit(hints.block_size, self.max)).with_bounded(true)
+        hints
+            .with_block_size(arith::fit(arith::share(hints.block_size, self.max), self.max))
+            .with_bounded(true)
     }
 }
 

@@ -11,7 +11,7 @@
 use crate::base::arith::{self, GRAIN};
 use crate::base::error::Result;
 use crate::config::{Config, Spec};
-use crate::kind::{Body, Kind, LARGEST_BODY};
+use crate::kind::{Birth, Body, Kind, LARGEST_BODY};
 use crate::raw::blocks::Blocks;
 use crate::raw::family::Family;
 use crate::raw::header::Header;
@@ -27,29 +27,29 @@ use core::{num::NonZero, ptr::NonNull};
 pub fn child<K: Kind>(parent: &Header, config: Config<K>) -> Result<NonNull<Body<K>>> {
     let refuse = |error| parent.status().refuse(error);
     K::vet(config.chunk()).map_err(refuse)?;
-    let (supply, spec, reserved) = (parent.blocks().supply(), config.spec(), Body::<K>::SIZE);
-    let needs_more = Marks::WIPE | Marks::LIMITED | Marks::ODD_HINTS;
-    let header = if config.new_limit().is_some() || parent.status().any(needs_more) {
+    let (supply, spec) = (parent.blocks().supply(), config.spec());
+    if config.is_bounded() || parent.status().any(Marks::WIPE | Marks::LIMITED | Marks::ODD_HINTS) {
+        let (birth, reserved) = birth(Some(parent), supply, &config);
         // SAFETY: the parent's limits and source outlive its child, and the site has room for a `K`.
         unsafe {
             let site = acquire(Some(parent), supply, &config, reserved).map_err(refuse)?;
-            write_header(&site, Some(parent), supply, &{ spec })
+            let header = write_header(&site, Some(parent), supply, &{ spec });
+            return Ok(finish(header, Some(parent), birth));
         }
-    } else {
-        // The same steps, inlined for the common case. That halves the instructions of creating
-        // and deleting a context on `Recycle`.
-        let size = spec.keeper.map_or(supply.growth().first(), |size| size.get().max(reserved));
-        let keeper = Site::acquire_exactly(supply, Chain::NONE, size).map_err(refuse)?;
-        let site = Site { keeper, reserved, limit: None };
-        // SAFETY: the parent's source outlives its child. The keeper is at least `reserved` bytes,
-        // since a smaller hint than that is one of the `ODD_HINTS`.
-        unsafe {
-            let blocks = Blocks::new(site, supply, spec.growth_on(supply), spec.seed);
-            Header::write(keeper.cast(), blocks, spec.name, Some(parent))
-        }
-    };
-    // SAFETY: the header was just written from this config, on the parent's source and limits.
-    Ok(unsafe { finish(header, Some(parent), &config) })
+    }
+    // The same steps, inlined for the common case. That halves the instructions of creating
+    // and deleting a context on `Recycle`.
+    let (birth, reserved) = (Birth { chunk: config.chunk(), bounded: false }, K::AMPLE_SIZE);
+    let size = spec.keeper.map_or(supply.growth().first(), |size| size.get().max(reserved));
+    let keeper = Site::acquire_exactly(supply, Chain::NONE, size).map_err(refuse)?;
+    let site = Site { keeper, reserved, limit: None };
+    // SAFETY: the parent's source outlives its child. The keeper is at least `reserved` bytes,
+    // since a smaller hint than that is one of the `ODD_HINTS`.
+    unsafe {
+        let blocks = Blocks::new(site, supply, spec.growth_or(supply.growth()), spec.seed);
+        let header = Header::write(keeper.cast(), blocks, spec.name, Some(parent));
+        Ok(finish(header, Some(parent), birth))
+    }
 }
 
 /// Creates a context that holds its own source.
@@ -62,8 +62,9 @@ pub fn with_source<S: BlockSource, K: Kind>(
     let refuse = |error| parent.map_or(error, |parent| parent.status().refuse(error));
     K::vet(config.chunk()).map_err(refuse)?;
     let stored = Stored::new(source);
+    let (birth, body) = birth(parent, stored.supply(), &config);
     // The keeper is aligned to `GRAIN` whatever the source's type, so that type is padded for.
-    let (body, align) = (Body::<K>::SIZE, align_of::<Stored<S>>().max(GRAIN));
+    let align = align_of::<Stored<S>>().max(GRAIN);
     let reserved = body + (align - GRAIN) + arith::round_up(size_of::<Stored<S>>(), GRAIN);
     // SAFETY: the parent's limits outlive its child, and `reserved` is a multiple of `GRAIN`.
     let site = unsafe { acquire(parent, stored.supply(), &config, reserved) }.map_err(refuse)?;
@@ -74,8 +75,23 @@ pub fn with_source<S: BlockSource, K: Kind>(
     // source stays there until the context is deleted.
     unsafe {
         let supply = stored.move_to(site.keeper.cast().byte_add(body + skip));
-        Ok(finish(write_header(&site, parent, supply, &spec), parent, &config))
+        Ok(finish(write_header(&site, parent, supply, &spec), parent, birth))
     }
+}
+
+/// What the kind is told, and the bytes that its body then takes.
+#[inline(always)]
+fn birth<K: Kind>(
+    parent: Option<&Header>,
+    supply: Supply<'_>,
+    config: &Config<K>,
+) -> (Birth, usize) {
+    let limited = parent.is_some_and(|parent| parent.blocks().limits().nearest().is_some());
+    let bounded = supply.is_bounded() || config.is_bounded() || limited;
+    (
+        Birth { chunk: config.chunk(), bounded },
+        if bounded { K::BOUNDED_SIZE } else { K::AMPLE_SIZE },
+    )
 }
 
 /// Acquires a keeper under the parent's limits and the config's own.
@@ -112,7 +128,9 @@ unsafe fn write_header(
     supply: Supply<'_>,
     spec: &Spec,
 ) -> NonNull<Header> {
-    let (hinted, growth) = (supply.growth(), spec.growth_on(supply));
+    // SAFETY: the limit outlives the context.
+    let (hinted, limits) = (supply.growth(), unsafe { Chain::at(site.limit) });
+    let growth = spec.growth_or(limits.scale(hinted));
     let (reserved, growth) = if spec.block_per_chunk_on(supply) {
         (arith::round_down(site.keeper.len(), GRAIN), growth.without_blocks())
     } else {
@@ -120,7 +138,12 @@ unsafe fn write_header(
     };
     let mut marks = Marks::empty();
     marks.set(Marks::LIMITED, site.limit.is_some());
-    marks.set(Marks::ODD_HINTS, hinted.block_per_chunk() || hinted.first() < LARGEST_BODY);
+    // Below 64 bits no kind asks whether its memory is bounded.
+    let bounded = cfg!(target_pointer_width = "64") && supply.is_bounded();
+    marks.set(
+        Marks::ODD_HINTS,
+        bounded || hinted.block_per_chunk() || hinted.first() < LARGEST_BODY,
+    );
     marks.set(Marks::WIPE, parent.is_some_and(|parent| parent.status().any(Marks::WIPE)));
     // SAFETY: the reserved bytes have only grown, and the rest is what the caller vouches for.
     unsafe {
@@ -132,16 +155,16 @@ unsafe fn write_header(
 /// Writes the kind's state, and links the context to its parent.
 ///
 /// # Safety
-/// `header` was just written from `config`, whose chunk the kind has vetted. Its source and outer
-/// limits are its own or the parent's.
+/// `header` was just written for this parent from a `Config<K>`, whose chunk the kind has vetted.
+/// Its keeper has the room that `birth` calls for.
 #[inline(always)]
 unsafe fn finish<K: Kind>(
     header: NonNull<Header>,
     parent: Option<&Header>,
-    config: &Config<K>,
+    birth: Birth,
 ) -> NonNull<Body<K>> {
     // SAFETY: a `Config<K>` has the tag of `K`, and the keeper has room for its state.
-    unsafe { K::init(header.cast(), config.chunk()) };
+    unsafe { K::init(header.cast(), birth) };
     if let Some(parent) = parent {
         // SAFETY: the context is whole, and its header was written for this parent.
         unsafe { Family::announce(header, parent) };

@@ -2,6 +2,7 @@
 
 mod own;
 mod record;
+mod reshape;
 
 use super::growth::Growth;
 use super::limit::{Chain, Limit};
@@ -174,6 +175,12 @@ impl Blocks {
         self.keeper_size() + self.grown.get()
     }
 
+    /// The bytes of the blocks beside the keeper.
+    #[inline(always)]
+    pub fn grown(&self) -> usize {
+        self.grown.get()
+    }
+
     pub fn peak(&self) -> usize {
         self.keeper_size() + self.grown.get().max(self.peak.get())
     }
@@ -198,7 +205,14 @@ impl Blocks {
     #[inline(always)]
     pub fn grow(&self, least: usize, terms: Terms) -> Result<NonNull<[u8]>> {
         self.may_grow(terms)?;
-        self.add_ordinary(least, terms).map(Block::payload)
+        self.add_next(least, terms).map(Block::payload)
+    }
+
+    /// Like `grow`, with the kind's own choice of the usual size.
+    #[inline(always)]
+    pub fn grow_by(&self, least: usize, usual: usize, terms: Terms) -> Result<NonNull<[u8]>> {
+        self.may_grow(terms)?;
+        self.add_ordinary(least, usual, terms).map(Block::payload)
     }
 
     /// Allocates a chunk in a block of its own.
@@ -216,7 +230,7 @@ impl Blocks {
 
     /// This is inlined before each call for a block, which keeps a refusal under `NO_GROW` short.
     #[inline(always)]
-    fn may_grow(&self, terms: Terms) -> Result<()> {
+    pub fn may_grow(&self, terms: Terms) -> Result<()> {
         if self.is_frozen(terms) { Err(self.refuse(AllocError::WouldGrow, terms)) } else { Ok(()) }
     }
 
@@ -227,9 +241,14 @@ impl Blocks {
     }
 
     #[inline(never)]
-    fn add_ordinary(&self, least: usize, terms: Terms) -> Result<Block> {
-        let need = least.saturating_add(RECORD);
-        let mut size = self.growth.next_block(self.held(), need).min(self.limits().room());
+    fn add_next(&self, least: usize, terms: Terms) -> Result<Block> {
+        let usual = self.growth.next_block(self.held(), least.saturating_add(RECORD));
+        self.add_ordinary(least, usual, terms)
+    }
+
+    #[inline]
+    fn add_ordinary(&self, least: usize, usual: usize, terms: Terms) -> Result<Block> {
+        let (need, mut size) = (least.saturating_add(RECORD), usual.min(self.limits().room()));
         let granted = loop {
             size = size.max(need);
             match self.acquire(
@@ -343,6 +362,36 @@ impl Blocks {
         }
     }
 
+    /// Gives back each of the `payloads` that `is_empty` picks.
+    ///
+    /// # Safety
+    /// Nothing uses those again. `is_empty` neither adds nor releases a block.
+    pub unsafe fn release_payloads(&self, mut is_empty: impl FnMut(NonNull<[u8]>) -> bool) {
+        // SAFETY: the contract is the same.
+        unsafe { self.release_where(&mut |block| block.is_pooled() && is_empty(block.chunks())) }
+    }
+
+    /// # Safety
+    /// Nothing uses the blocks that `is_unused` picks, and it neither adds nor releases a block.
+    unsafe fn release_where(&self, is_unused: &mut dyn FnMut(Block) -> bool) {
+        // They are gathered first, since the list may change during a call of the source.
+        let doomed = List::new();
+        // SAFETY: only the latest item leaves the list, and nothing is released yet.
+        for block in unsafe { self.iter() }.filter(|&block| is_unused(block)) {
+            self.limits().discharge(block.size());
+            // SAFETY: the block is on the context's list, and then only on `doomed`.
+            unsafe {
+                self.remove(block);
+                doomed.push(block.node());
+            }
+        }
+        // SAFETY: the blocks were this context's, which has forgotten them.
+        unsafe {
+            let blocks = doomed.first().map(|node| Detached(Block::of_node(node)));
+            self.hand_back(blocks, self.status.any(Marks::WIPE));
+        }
+    }
+
     /// Forgets every block but the keeper, and takes them off the limits.
     ///
     /// # Safety
@@ -403,13 +452,13 @@ impl Blocks {
         iter::successors(first, |block| block.next())
     }
 
-    /// The payloads of the ordinary blocks, newest first.
+    /// The payloads of the ordinary blocks, and the chunks of any adopted ones, newest first.
     ///
     /// # Safety
     /// While the iterator is in use, no block is released but that of the latest item.
     pub unsafe fn payloads(&self) -> impl Iterator<Item = NonNull<[u8]>> {
         // SAFETY: `iter` finds a block's successor before it yields the block.
-        unsafe { self.iter() }.filter(|block| !block.is_own()).map(Block::payload)
+        unsafe { self.iter() }.filter(|block| block.is_pooled()).map(Block::chunks)
     }
 
     /// The number of blocks with the keeper, and the bytes of those that are abandoned.
@@ -438,10 +487,11 @@ impl Blocks {
         .map(|(start, _)| start)
     }
 
-    /// The addresses of the keeper's payload or the ordinary one that `addr` is in, or just past.
+    /// The addresses where a block keeps its chunks, if `addr` is among them or just past them.
     pub fn payload_around(&self, addr: usize) -> Option<Range<usize>> {
         // SAFETY: nothing is released here.
-        let all = iter::once(self.keeper_payload()).chain(unsafe { self.payloads() });
+        let all =
+            iter::once(self.keeper_payload()).chain(unsafe { self.iter() }.map(Block::chunks));
         all.map(|payload| payload.addr().get()..arith::end_of(payload))
             .find(|range| (range.start..=range.end).contains(&addr))
     }

@@ -1,11 +1,14 @@
 //! Freeing and resizing a chunk that has a block of its own.
 
+use super::Blocks;
 use super::record::{Block, RECORD};
-use super::{Blocks, Detached};
 use crate::base::arith::{self, GRAIN};
-use crate::base::{list::List, poison};
+use crate::base::poison;
 use crate::raw::status::Marks;
-use core::{alloc::Layout, ptr::NonNull};
+use core::ptr::NonNull;
+
+/// Fewer bytes than this are not worth a call of the source when a chunk shrinks.
+const SURPLUS_MIN: usize = 64;
 
 impl Blocks {
     /// Frees a chunk that has a block of its own. Under `NO_GROW` the block stays, abandoned.
@@ -27,61 +30,44 @@ impl Blocks {
 
     /// Gives back the blocks that `free_own` had to keep.
     pub fn release_abandoned(&self) {
-        // They are gathered first, since the list may change during a call of the source.
-        let doomed = List::new();
-        // SAFETY: only the latest item leaves the list, and nothing is released yet.
-        for block in unsafe { self.iter() }.filter(|block| block.is_abandoned()) {
-            self.limits().discharge(block.size());
-            // SAFETY: the block is on the context's list, and then only on `doomed`.
-            unsafe {
-                self.remove(block);
-                doomed.push(block.node());
-            }
-        }
-        // SAFETY: the context has forgotten the blocks, and each one's only chunk has been freed.
-        unsafe {
-            let blocks = doomed.first().map(|node| Detached(Block::of_node(node)));
-            self.hand_back(blocks, self.status.any(Marks::WIPE));
-        }
+        // SAFETY: an abandoned block's only chunk has been freed.
+        unsafe { self.release_where(&mut Block::is_abandoned) }
     }
 
-    /// Resizes a chunk that has a block of its own, within the block's slack or through the source.
-    /// `None` leaves the chunk as it was.
+    /// Resizes a chunk that has a block of its own, within the block or through the source. `None`
+    /// leaves the chunk as it was, to be copied. A chunk that shrinks stays in its block if copying
+    /// would gain less than half of that, or if the caller must `insist`.
     ///
     /// # Safety
-    /// As for `free_own`, with `old` for the size, if the result is `Some`. `new` is a layout's
-    /// size, and not zero.
+    /// As for `free_own`, with `old` for the size, if the result is `Some`. `new` is not zero. If it
+    /// is below `old`, the bytes past it are not used again whatever the result.
     pub unsafe fn resize_own(
         &self,
         chunk: NonNull<u8>,
         old: usize,
         new: usize,
+        insist: bool,
     ) -> Option<NonNull<u8>> {
-        debug_assert!(new != 0);
+        debug_assert!(new != 0 && (!insist || new <= old));
         // SAFETY: the chunk has a block of its own, and this size.
         let block = unsafe { Block::of_own_chunk(chunk, old) };
         let (start, layout) = block.extent();
-        let offset = arith::round_up(new, GRAIN);
-        let need = Layout::from_size_align(offset + RECORD, layout.align()).ok()?.size();
-        let stays = need <= layout.size() && (new >= old || need > layout.size() / 2);
-        // A source's resize cannot be undone if it overshoots a limit, and may leave an unwiped
-        // copy behind.
-        if !stays && (self.limit.get().is_some() || self.status.any(Marks::NO_GROW | Marks::WIPE)) {
+        let need = arith::stride(new) + RECORD;
+        if need > (isize::MAX as usize + 1) - layout.align() {
             return None;
         }
         // SAFETY: the block is on the list, and `old` is within it.
-        let slack = unsafe {
+        unsafe {
             self.remove(block);
-            start.add(old)
-        };
-        poison::open(slack, layout.size() - old);
+            poison::open(start.add(old), layout.size() - old);
+        }
+        let surplus = layout.size().checked_sub(need);
+        let asks_source = surplus.is_none_or(|surplus| new < old && surplus >= SURPLUS_MIN);
+        // SAFETY: the block is the source's and is off the list. Only `new` bytes of it are needed.
+        let resized = asks_source.then(|| unsafe { self.resize_block(start, layout, need, false) });
         let unchanged = NonNull::slice_from_raw_parts(start, layout.size());
-        let resized = if stays {
-            Some(unchanged)
-        } else {
-            // SAFETY: `extent` gave what the source granted, and `need` makes a layout.
-            unsafe { self.supply.resize(start, layout, need) }
-        };
+        let stays = surplus.is_some_and(|surplus| !asks_source || surplus < need || insist);
+        let resized = resized.flatten().or(stays.then_some(unchanged));
         let (granted, size) = resized.map_or((unchanged, old), |granted| (granted, new));
         // SAFETY: either way the block is off the list, and holds `size` bytes and a record.
         unsafe {
@@ -89,5 +75,20 @@ impl Blocks {
             self.add(granted, layout.align(), arith::round_up(size, GRAIN));
         }
         resized.map(NonNull::cast)
+    }
+
+    /// Shrinks a chunk that has a block of its own to `new` bytes, for a kind that will take it for
+    /// an ordinary chunk from now on. The block is then among the `payloads`, with just those bytes.
+    ///
+    /// # Safety
+    /// As for `resize_own`, and `new` is at most `old`. The chunk is not given to that or to
+    /// `free_own` again.
+    pub unsafe fn adopt_own(&self, chunk: NonNull<u8>, old: usize, new: usize) -> NonNull<u8> {
+        // SAFETY: the contract is the same, and a chunk that insists on shrinking always can.
+        unsafe {
+            let chunk = self.resize_own(chunk, old, new, true).unwrap_unchecked();
+            Block::of_own_chunk(chunk, new).adopt();
+            chunk
+        }
     }
 }

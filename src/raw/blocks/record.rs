@@ -18,8 +18,8 @@ use core::{alloc::Layout, cell::Cell, ptr::NonNull};
 pub struct Record {
     node: Node,
     /// The size granted.
-    size: usize,
-    /// The block's address, plus half its alignment, plus `ABANDONED`. The address is a multiple
+    size: Cell<usize>,
+    /// The block's address, plus half its alignment, plus an own block's mark. The address is a multiple
     /// of the alignment, so the lowest set bits tell the three apart. Separate fields would add 8
     /// bytes to every block, which is 3% of the 256-byte blocks of a small arena.
     origin: Cell<usize>,
@@ -30,7 +30,12 @@ pub const RECORD: usize = size_of::<Record>();
 /// An own block whose chunk was freed under `NO_GROW`.
 const ABANDONED: usize = 1;
 
-const _: () = assert!(align_of::<Record>() == GRAIN && ABANDONED < GRAIN / 2);
+/// An own block whose chunk had to shrink where it was, and is now treated like any other.
+const ADOPTED: usize = 2;
+
+const MARKS: usize = ABANDONED | ADOPTED;
+
+const _: () = assert!(align_of::<Record>() == GRAIN && MARKS < GRAIN / 2);
 
 /// Invariant: the pointer is to the `Record` of a live block, and has the provenance of that block.
 /// Whoever makes one promises not to use it, or a copy, after the block is released.
@@ -53,7 +58,7 @@ impl Block {
         poison::open(record.cast(), RECORD);
         // SAFETY: the room is unused, and the record stays in place until it is unlinked.
         unsafe {
-            record.write(Record { node: list.node(), size: granted.len(), origin });
+            record.write(Record { node: list.node(), size: Cell::new(granted.len()), origin });
             list.commit(record.cast());
         }
         Self(record)
@@ -105,13 +110,13 @@ impl Block {
 
     #[inline(always)]
     pub fn size(self) -> usize {
-        self.record().size
+        self.record().size.get()
     }
 
     /// The start of the block, and the layout to release it with.
     #[inline(always)]
     pub fn extent(self) -> (NonNull<u8>, Layout) {
-        let origin = self.record().origin.get() & !ABANDONED;
+        let origin = self.record().origin.get() & !MARKS;
         let base = origin & origin.wrapping_sub(1);
         let start = self.0.as_ptr().cast::<u8>().with_addr(base);
         // SAFETY: `new` encoded a block's address and alignment. A size granted at that alignment
@@ -132,6 +137,34 @@ impl Block {
     pub fn payload(self) -> NonNull<[u8]> {
         // SAFETY: this is at most one past the block, which holds the record.
         NonNull::slice_from_raw_parts(unsafe { self.0.add(1) }.cast(), self.size() - RECORD)
+    }
+
+    /// What precedes an own block's record, or follows an ordinary one's.
+    pub fn chunks(self) -> NonNull<[u8]> {
+        let start = self.extent().0;
+        match self.0.addr().get() - start.addr().get() {
+            0 => self.payload(),
+            len => NonNull::slice_from_raw_parts(start, len),
+        }
+    }
+
+    /// Whether its chunks are cut and freed without the source.
+    pub fn is_pooled(self) -> bool {
+        !self.is_own() || self.record().origin.get() & ADOPTED != 0
+    }
+
+    /// # Safety
+    /// The source has made the block this size, where it is.
+    #[inline(always)]
+    pub unsafe fn set_size(self, size: usize) {
+        self.record().size.set(size);
+    }
+
+    /// # Safety
+    /// It is an own block, which nothing frees or resizes as one again.
+    #[inline(always)]
+    pub unsafe fn adopt(self) {
+        self.record().origin.update(|origin| origin | ADOPTED);
     }
 
     pub fn is_abandoned(self) -> bool {

@@ -28,6 +28,8 @@ const PATIENCE: usize = 32;
 /// It does the same when a [bounded](Hints::bounded) source refuses to grow a block. Dropping it
 /// releases everything.
 ///
+/// It joins no blocks, since a joined one would have a size that nothing asks for again.
+///
 /// It keeps any number of blocks of a layout, but only four layouts for each doubling of size.
 /// While the source keeps moving blocks to resize them, it keeps none above the source's hint.
 ///
@@ -268,16 +270,6 @@ unsafe impl<S: BlockSource> BlockSource for Recycle<S> {
         // SAFETY: the block is the inner source's, and is still live after a refusal.
         let resize = || unsafe { self.source.resize_within(block, old, bounds) };
         self.resize_with(block, bounds.least > old.size(), resize)
-    }
-
-    #[inline]
-    unsafe fn join_blocks(
-        &self,
-        lower: NonNull<[u8]>,
-        upper: NonNull<[u8]>,
-    ) -> Option<NonNull<[u8]>> {
-        // SAFETY: both blocks are the inner source's, which was asked for the same alignment.
-        unsafe { self.source.join_blocks(lower, upper) }
     }
 
     #[inline]

@@ -35,7 +35,8 @@ impl Spans {
     /// The range is above `SMALL_MAX` bytes, aligned to `GRAIN`, and unused until it is taken.
     #[inline(always)]
     pub unsafe fn push(&self, start: NonNull<u8>, len: usize) {
-        // SAFETY: the caller's promise.
+        debug_assert!(len > SMALL_MAX);
+        // SAFETY: the range is unused, and has room for its `Span`.
         unsafe {
             poison::store(start.cast(), Span { next: self.0.replace(Some(start.cast())), len })
         };
@@ -43,26 +44,36 @@ impl Spans {
 
     /// Takes one of the newest spans, of at least `size` bytes and at an address that `suits`.
     #[inline]
-    pub fn take(
-        &self,
-        size: usize,
-        suits: impl Fn(NonNull<u8>) -> bool,
-    ) -> Option<(NonNull<u8>, usize)> {
+    pub fn take(&self, size: usize, suits: impl Fn(NonNull<u8>) -> bool) -> Option<NonNull<[u8]>> {
         let (mut before, mut at) = (None::<(NonNull<Span>, usize)>, self.0.get()?);
         for _ in 0..PROBES {
-            // SAFETY: the invariant.
+            // SAFETY: a span on the list starts with its `Span`.
             let Span { next, len } = unsafe { poison::load(at) };
             if len >= size && suits(at.cast()) {
                 match before {
-                    // SAFETY: the invariant.
+                    // SAFETY: a span on the list starts with its `Span`.
                     Some((before, len)) => unsafe { poison::store(before, Span { next, len }) },
                     None => self.0.set(next),
                 }
-                return Some((at.cast(), len));
+                return Some(NonNull::slice_from_raw_parts(at.cast(), len));
             }
             (before, at) = (Some((at, len)), next?);
         }
         None
+    }
+
+    /// Shows `keep` each span with its length, and drops those that it refuses.
+    pub fn retain(&self, mut keep: impl FnMut(NonNull<u8>, usize) -> bool) {
+        let mut rest = self.0.take();
+        while let Some(at) = rest {
+            // SAFETY: a span that was on the list starts with its `Span`.
+            let Span { next, len } = unsafe { poison::load(at) };
+            rest = next;
+            if keep(at.cast(), len) {
+                // SAFETY: it is still an unused span.
+                unsafe { self.push(at.cast(), len) };
+            }
+        }
     }
 
     pub fn survey(&self, audit: &mut Audit<'_>) -> Result<usize, Fault> {
@@ -71,7 +82,7 @@ impl Spans {
             if !audit.contains(at.addr().get(), SMALL_MAX) {
                 return Err(Fault::FreeList);
             }
-            // SAFETY: the invariant.
+            // SAFETY: a span on the list starts with its `Span`.
             let span = unsafe { poison::load(at) };
             if span.len <= SMALL_MAX || !audit.accept(at.addr().get(), span.len) {
                 return Err(Fault::FreeList);

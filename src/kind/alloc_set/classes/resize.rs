@@ -1,0 +1,99 @@
+//! Resizing a chunk where it is.
+
+use super::aligned::Inset;
+use super::{Body, Class, Classes};
+use crate::base::arith::{GRAIN, SMALL_MAX, round_up};
+use crate::base::poison;
+use crate::raw::ops::{Resize, Resized};
+use core::ptr::NonNull;
+
+impl Body<Classes> {
+    /// # Safety
+    /// As for `Cutter::resize`.
+    #[inline(always)]
+    pub(super) unsafe fn resize(&self, chunk: NonNull<u8>, resize: Resize) -> Resized {
+        let Resize { old, new, insist } = resize;
+        // The common case, which needs none of the classifying in `resize_slow`.
+        let small = old.align() <= GRAIN && old.size().max(new.size()) <= SMALL_MAX;
+        if small && !insist && !self.blocks().growth().block_per_chunk() {
+            let (old, new) =
+                (round_up(old.size(), GRAIN), Class::Small(round_up(new.size(), GRAIN)));
+            // SAFETY: the chunk is live, and takes `old` bytes.
+            return Resized::in_place_if(unsafe { self.recut(chunk, old, new.size(), Some(new)) });
+        }
+        // SAFETY: the contract is the same.
+        unsafe { self.resize_slow(chunk, resize) }
+    }
+
+    /// Resizes the newest chunk, unless its new class has a free one. Taking that instead keeps the
+    /// chunks of a class from outnumbering the most that were live at once.
+    ///
+    /// # Safety
+    /// As for `Cursor::recut`, if the result is `true`.
+    #[inline(always)]
+    unsafe fn recut(&self, chunk: NonNull<u8>, old: usize, new: usize, to: Option<Class>) -> bool {
+        let has_free = || to.is_some_and(|class| self.has_free(class));
+        // SAFETY: the contract is the same.
+        old == new || !has_free() && unsafe { self.cursor().recut(chunk, old, new) }
+    }
+
+    /// # Safety
+    /// As for `Cutter::resize`.
+    #[inline(never)]
+    unsafe fn resize_slow(&self, chunk: NonNull<u8>, resize: Resize) -> Resized {
+        let Resize { old, new, insist } = resize;
+        let (was, will_be) = (self.outer_class(old), self.outer_class(new));
+        let inside = new.align() > GRAIN && will_be.is_some();
+        let takes = |class: Option<Class>, size| class.map_or(round_up(size, GRAIN), Class::size);
+        let new_len = if inside { Inset::need(new.size()) } else { takes(will_be, new.size()) };
+        if old.align() > GRAIN && was.is_some() {
+            // SAFETY: the chunk is inside another.
+            let inset = unsafe { Inset::read(chunk, old.size()) };
+            let fits = inside && new_len <= inset.rest() && (insist || new.size() > old.size() / 2);
+            if !fits {
+                return Resized::No;
+            }
+            resize.close_tail(chunk);
+            // SAFETY: the chunk stays where it is, and fits.
+            unsafe { inset.write(chunk, new.size()) };
+            return Resized::At(chunk);
+        }
+        let (old_len, own) = (takes(was, old.size()), !self.blocks().in_keeper(chunk));
+        if own && was.is_none() {
+            if will_be.is_none() {
+                return Resized::OwnBlock;
+            } else if !insist {
+                return Resized::No;
+            }
+            // SAFETY: a large chunk outside the keeper has a block of its own. A class is smaller
+            // than any large chunk of its alignment, with or without an inset.
+            let chunk = unsafe { self.blocks().adopt_own(chunk, old.size(), new_len) };
+            poison::close_tail(chunk, new.size(), new_len);
+            if inside {
+                // SAFETY: the chunk now takes `new_len` bytes.
+                unsafe { Inset::flush(new_len).write(chunk, new.size()) };
+            }
+            return Resized::At(chunk);
+        }
+        if own && will_be.is_none() {
+            return Resized::No;
+        }
+        // SAFETY: the chunk is live, and takes `old_len` bytes.
+        if !inside && unsafe { self.recut(chunk, old_len, new_len, will_be) } {
+            return Resized::InPlace;
+        }
+        // The parts of a chunk are never merged again, so it is split only as a last resort.
+        if !insist {
+            return Resized::No;
+        }
+        // SAFETY: the chunk is shrinking, so it takes fewer bytes, and the rest are unused.
+        unsafe {
+            resize.close_tail(chunk);
+            self.keep(chunk.add(new_len), old_len - new_len);
+            if inside {
+                Inset::flush(new_len).write(chunk, new.size());
+            }
+        }
+        Resized::At(chunk)
+    }
+}

@@ -1,0 +1,66 @@
+//! The common case of allocating and freeing, which is inlined into the user's code.
+//!
+//! It needs only a header, and suits a context of any kind. The header's `listed` is zero unless
+//! the context has class lists, and its cursor is empty unless chunks are cut there as they are,
+//! with no tag or word.
+
+use super::{Body, Classes};
+use crate::base::arith::{GRAIN, SMALL_MAX, round_up};
+use crate::base::list::FreeList;
+use crate::raw::header::Header;
+use core::{alloc::Layout, hint, ptr::NonNull};
+
+/// The list for chunks of `size` bytes.
+///
+/// # Safety
+/// `size` is a multiple of `GRAIN`, and below the header's `listed`.
+#[inline(always)]
+unsafe fn list(header: &Header, size: usize) -> &FreeList {
+    // SAFETY: only `Classes` raises `listed`, and only once its lists are set up.
+    unsafe { Body::<Classes>::around(header).state().small_list(size) }
+}
+
+#[inline(always)]
+fn listed(header: &Header) -> usize {
+    let listed = header.listed();
+    // SAFETY: `set_up_lists` stores no more. Knowing that lets a known size fold a branch away.
+    unsafe { hint::assert_unchecked(listed <= SMALL_MAX + 1) };
+    listed
+}
+
+/// Takes a small chunk from its list, or else from the cursor.
+#[inline(always)]
+pub fn alloc(header: &Header, layout: Layout) -> Option<NonNull<u8>> {
+    let size = round_up(layout.size(), GRAIN);
+    if layout.align() > GRAIN {
+        None
+    } else if size < listed(header) {
+        // SAFETY: the size was just rounded and tested.
+        unsafe { list(header, size) }.pop().or_else(|| header.cursor().cut(size))
+    } else if size <= SMALL_MAX {
+        header.cursor().cut(size)
+    } else {
+        None
+    }
+}
+
+/// Puts a small chunk on its list, or takes back the newest chunk. Says whether it did either.
+///
+/// # Safety
+/// As for `Cutter::free`, if the result is `true`.
+#[inline(always)]
+pub unsafe fn free(header: &Header, chunk: NonNull<u8>, layout: Layout) -> bool {
+    let size = round_up(layout.size(), GRAIN);
+    if layout.align() > GRAIN {
+        return false;
+    }
+    // Size zero wraps round, and so stays off the lists.
+    if size.wrapping_sub(1) < listed(header) {
+        // SAFETY: a multiple of `GRAIN` that is at most `listed` is below it, since that is odd.
+        // The chunk has its list's size, and is given up.
+        unsafe { list(header, size).push(chunk) };
+        return true;
+    }
+    // SAFETY: the chunk is given up. One that takes more than `size` does not end at the cursor.
+    unsafe { header.cursor().uncut(chunk, size) }
+}

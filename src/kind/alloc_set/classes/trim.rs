@@ -1,0 +1,92 @@
+//! Finding the blocks that have no live chunk.
+//!
+//! A chunk does not know its block, and a block has no count of its chunks. So this adds up the
+//! free bytes of each block, for a batch of blocks at a time.
+
+use super::medium::Medium;
+use super::{Body, Classes};
+use crate::base::arith::{self, GRAIN};
+use crate::base::poison;
+use core::{iter, ptr::NonNull};
+
+/// Payloads in the order of their addresses, each with its bytes that are not known to be free.
+struct Batch(heapless::Vec<(NonNull<[u8]>, usize), 64>);
+
+impl Batch {
+    /// The lowest of `payloads`, as many as fit.
+    fn lowest(payloads: impl Iterator<Item = NonNull<[u8]>>) -> Self {
+        let mut batch = heapless::Vec::<(NonNull<[u8]>, usize), _>::new();
+        for payload in payloads {
+            let place = batch.partition_point(|(other, _)| other.addr() < payload.addr());
+            if batch.is_full() && place < batch.len() {
+                batch.pop();
+            }
+            // This fails only for a payload above a full batch, which a later one takes.
+            let _ = batch.insert(place, (payload, arith::round_down(payload.len(), GRAIN)));
+        }
+        Self(batch)
+    }
+
+    /// The bytes in use in the payload that `ptr` is in, if that is in the batch.
+    fn used(&mut self, ptr: NonNull<u8>) -> Option<&mut usize> {
+        let above = self.0.partition_point(|(payload, _)| payload.addr() <= ptr.addr());
+        let (payload, used) = self.0.get_mut(above.checked_sub(1)?)?;
+        (ptr.addr().get() <= arith::end_of(*payload)).then_some(used)
+    }
+
+    fn is_empty_around(&mut self, ptr: NonNull<u8>) -> bool {
+        self.used(ptr).is_some_and(|used| *used == 0)
+    }
+}
+
+impl Body<Classes> {
+    pub(super) fn trim(&self) {
+        let (blocks, mut done) = (self.blocks(), 0);
+        loop {
+            // SAFETY: the iterator is used up before anything is released.
+            let payloads = iter::once(blocks.keeper_payload()).chain(unsafe { blocks.payloads() });
+            let mut batch = Batch::lowest(payloads.filter(|payload| payload.addr().get() > done));
+            let Some((last, _)) = batch.0.last() else { return };
+            done = last.addr().get();
+            self.retain_free(|start, len| {
+                batch.used(start).into_iter().for_each(|used| *used -= len);
+                true
+            });
+            self.retain_free(|start, _| !batch.is_empty_around(start));
+            if batch.is_empty_around(blocks.keeper_start()) {
+                let (tail, tail_len) = (self.cursor().at(), self.cursor().room());
+                // SAFETY: the keeper has no live chunk, and the lists have forgotten its free ones.
+                // The cursor leaves its tail unused.
+                unsafe {
+                    self.header().rewind();
+                    self.keep(tail, tail_len);
+                }
+            }
+            // SAFETY: such a block has no live chunk, and nothing points into it any more.
+            unsafe { blocks.release_payloads(|payload| batch.is_empty_around(payload.cast())) };
+        }
+    }
+
+    /// Shows `keep` each range that no live chunk has, and forgets those that it refuses.
+    fn retain_free(&self, mut keep: impl FnMut(NonNull<u8>, usize) -> bool) {
+        let state = self.state();
+        for (list, size) in self.small_lists() {
+            list.retain(|chunk| keep(chunk, size));
+        }
+        state.spans.retain(&mut keep);
+        if !keep(self.cursor().at(), self.cursor().room()) {
+            self.header().park_cursor();
+        }
+        let (Some(medium), Some(table)) = (state.medium(), state.medium.get()) else { return };
+        medium.retain(&mut keep);
+        if !keep(table.cast(), Medium::SIZE) {
+            medium.retain(|chunk, size| {
+                // SAFETY: the chunk is free and above `SMALL_MAX`, and leaves its list here.
+                unsafe { state.spans.push(chunk, size) };
+                false
+            });
+            state.medium.set(None);
+            poison::close(table.cast(), Medium::SIZE);
+        }
+    }
+}

@@ -1,0 +1,303 @@
+//! Taking blocks from the source, and giving them back.
+//!
+//! A context grows in small steps, so that it holds little that it does not use. A new block that
+//! touches the cursor's is joined to it where the source allows, which saves its record and lets
+//! runs span both.
+//!
+//! Each method leaves the context whole before it calls the source, and reads the state afresh
+//! afterwards: a `GlobalAlloc` behind the source could use this same context.
+
+use super::run::Run;
+use super::runs::Table;
+use super::tag::Tag;
+use super::{Body, Merging, PROBES, State, room_for, stride};
+use crate::base::arith::{self, GRAIN, PAD_MAX, SMALL_MAX, WORD};
+use crate::base::error::{AllocError, Result};
+use crate::base::poison;
+use crate::raw::blocks::{Blocks, Terms};
+use core::{alloc::Layout, ptr::NonNull};
+
+/// The first grain of a payload, whose tag stands for a used chunk below the first one.
+const SENTINEL: usize = GRAIN;
+
+/// A context gets its table when it holds this much, and so can spare a 20th for it.
+const YOUNG_MAX: usize = if WORD >= 8 { 8192 } else { 4096 };
+
+pub(super) const TABLE: usize = stride(size_of::<Table>());
+
+/// One live chunk keeps its whole block from the source, so a joined block is at most this many
+/// times the size of the first.
+const JOINED_MAX: usize = 8;
+
+/// The bytes of a payload that chunks can have.
+#[inline(always)]
+fn capacity(payload: NonNull<[u8]>) -> usize {
+    arith::round_down(payload.len(), GRAIN).saturating_sub(SENTINEL)
+}
+
+impl Body<Merging> {
+    /// Points the cursor at the keeper. A large keeper gets the table at once, since the context may
+    /// never grow.
+    ///
+    /// # Safety
+    /// The context has no chunk, run or table, and no current block.
+    #[inline]
+    pub(super) unsafe fn start_in_keeper(&self) {
+        let payload = self.blocks().keeper_payload();
+        self.header().park_cursor();
+        if payload.len() < SENTINEL {
+            return;
+        }
+        // SAFETY: the payload is unused, and has room for its sentinel.
+        unsafe { self.start_in(payload, Tag::USED) };
+        if self.blocks().keeper_size() >= YOUNG_MAX {
+            self.grow_up();
+        }
+    }
+
+    /// # Safety
+    /// `payload` is unused, and has room for its sentinel. The cursor's old range is not lost.
+    #[inline(always)]
+    unsafe fn start_in(&self, payload: NonNull<[u8]>, sentinel: Tag) {
+        // SAFETY: the sentinel is within the payload, and the cursor gets the rest.
+        unsafe {
+            let start = payload.cast::<u8>().add(SENTINEL);
+            sentinel.put_below(start);
+            self.state().cursor.aim(start, arith::end_of(payload));
+        }
+    }
+
+    /// Cuts a table at the cursor, if the context is young and there is room.
+    #[inline(never)]
+    fn grow_up(&self) {
+        let runs = &self.state().runs;
+        if runs.table_chunk().is_none()
+            // SAFETY: `TABLE` is a stride.
+            && let Some(chunk) = unsafe { self.cut(TABLE) }
+        {
+            // SAFETY: the context is young, and the chunk is new.
+            unsafe { runs.grow_up(chunk) };
+        }
+    }
+
+    /// Whether a chunk that finds no room gets a block of its own.
+    #[inline(always)]
+    pub(super) fn is_large(&self, layout: Layout) -> bool {
+        let growth = self.blocks().growth();
+        let most = growth.first().saturating_mul(2).min(growth.max()).max(SMALL_MAX);
+        layout.size() >= most || layout.align() > PAD_MAX || growth.block_per_chunk()
+    }
+
+    /// Allocates a chunk that a quick look has found no room for.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn refill(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+        let blocks = self.blocks();
+        blocks.may_grow(terms)?;
+        self.flush_cache();
+        if let Some(chunk) = self.take(layout, usize::MAX) {
+            return Ok(chunk);
+        }
+        // An empty block that is too small must not be why the source or a limit refuses.
+        // SAFETY: the sentinel is within the current payload.
+        if self.current().is_some_and(
+            |payload| unsafe { payload.cast().add(SENTINEL) } == self.state().cursor.at(),
+        ) {
+            self.leave_block();
+        }
+        if self.is_large(layout) {
+            let stride = stride(layout.size());
+            let tagged = Layout::from_size_align(stride, layout.align());
+            let tagged = tagged.map_err(|_| blocks.refuse(AllocError::TooLarge, terms))?;
+            let chunk = blocks.alloc_own(tagged, terms)?;
+            // SAFETY: the chunk is new, and has this stride.
+            unsafe { Tag::OWN.put_below(chunk.add(stride)) };
+            return Ok(chunk);
+        }
+        self.grow(room_for(layout), terms)?;
+        self.take(layout, PROBES).ok_or(AllocError::OutOfMemory)
+    }
+
+    #[inline(always)]
+    fn current(&self) -> Option<NonNull<[u8]>> {
+        // SAFETY: the field is cleared before its block is released.
+        self.state().current.get().map(|start| unsafe { Blocks::payload_from(start) })
+    }
+
+    /// Gives the cursor at least `room` bytes.
+    #[inline(always)]
+    fn grow(&self, room: usize, terms: Terms) -> Result<()> {
+        let (blocks, State { cursor, current, runs, .. }) = (self.blocks(), self.state());
+        let grows_up = runs.table_chunk().is_none() && blocks.held() >= YOUNG_MAX;
+        let least = room.saturating_add(SENTINEL + if grows_up { TABLE } else { 0 });
+        let new = blocks.grow_by(least, blocks.growth().next_step(blocks.held()), terms)?;
+        // The table never moves, so it starts a block that stays small.
+        let may_join = |old: &NonNull<[u8]>| {
+            let has_table = runs
+                .table_chunk()
+                .is_some_and(|table| table.addr().get() == old.addr().get() + SENTINEL);
+            !grows_up
+                && !has_table
+                && (old.len() + new.len()) / JOINED_MAX < blocks.growth().first()
+        };
+        // SAFETY: both are ordinary blocks of this context, and the new one is unused.
+        if let Some(end) =
+            self.current().filter(may_join).and_then(|old| unsafe { blocks.join(old, new) })
+        {
+            // SAFETY: the cursor reached the end of its block, which has now moved up.
+            unsafe { cursor.aim(cursor.at(), end) };
+            return Ok(());
+        }
+        let (tail, tail_len) = (cursor.at(), cursor.room());
+        current.set(Some(new.cast()));
+        // SAFETY: the block is new, and the cursor's old range is settled below.
+        unsafe { self.start_in(new, Tag::FIRST) };
+        if grows_up {
+            self.grow_up();
+        }
+        if tail_len != 0 {
+            // SAFETY: the cursor has left the range, which touched no run.
+            unsafe { self.settle(tail, tail_len) };
+        }
+        Ok(())
+    }
+
+    /// Makes a run of some memory. If that is all that its block has, the block goes back instead.
+    ///
+    /// # Safety
+    /// The `len` bytes at `start` are as `Runs::add` needs them, and touch no run or cursor.
+    #[inline]
+    pub(super) unsafe fn settle(&self, start: NonNull<u8>, len: usize) {
+        // SAFETY: what is below is used, or a sentinel. One that is `FIRST` starts the payload of an
+        // ordinary block.
+        unsafe {
+            let below = Tag::below(start);
+            if below.is_first()
+                && capacity(Blocks::payload_from(start.sub(SENTINEL))) == len
+                && !self.blocks().is_frozen(Terms::empty())
+            {
+                return self.blocks().release(start.sub(SENTINEL));
+            }
+            below.with_run_above(true).put_below(start);
+            self.state().runs.add(start, len);
+        }
+    }
+
+    /// Takes the cursor out of its block, and leaves it with no room.
+    #[inline(never)]
+    fn leave_block(&self) {
+        let State { cursor, current, .. } = self.state();
+        let (tail, tail_len, start) = (cursor.at(), cursor.room(), self.blocks().keeper_start());
+        current.set(None);
+        // SAFETY: an empty range is unused, and the old one touched no run.
+        unsafe {
+            cursor.aim(start, start.addr().get());
+            if tail_len != 0 {
+                self.settle(tail, tail_len);
+            }
+        }
+    }
+
+    /// Gives the source what the cursor has beyond one step, once it has more than two.
+    #[inline(always)]
+    pub(super) fn shed_room(&self) {
+        let room = self.state().cursor.room();
+        if room / 2 > self.blocks().growth().first() && self.state().current.get().is_some() {
+            self.shed_room_slow();
+        }
+    }
+
+    #[inline(never)]
+    fn shed_room_slow(&self) {
+        let (blocks, cursor) = (self.blocks(), &self.state().cursor);
+        let step = blocks.growth().next_step(blocks.held());
+        if let Some(payload) = self.current().filter(|_| cursor.room() / 2 > step) {
+            // SAFETY: the payload is an ordinary block's, and is unused from the cursor on.
+            unsafe {
+                cursor.aim(cursor.at(), blocks.truncate(payload, cursor.at().addr().get() + step))
+            };
+        }
+    }
+
+    /// The run at the top of a payload, if there is one.
+    ///
+    /// # Safety
+    /// The payload is the keeper's or an ordinary block's, and does not have the cursor.
+    unsafe fn top_run(&self, payload: NonNull<[u8]>) -> Option<Run> {
+        let len = Some(capacity(payload)).filter(|&len| len != 0)?;
+        // SAFETY: with no cursor in it, a chunk or a run ends at the payload's last grain.
+        unsafe {
+            let end = payload.cast::<u8>().add(SENTINEL + len);
+            Tag::below(end).ends_run().then(|| Run::ending_at(end))
+        }
+    }
+
+    /// Gives back the blocks that became empty under `NO_GROW`.
+    pub(super) fn release_empty_blocks(&self) {
+        let current = self.state().current.get();
+        // SAFETY: a payload that is one run has no live chunk, and the run leaves its list first.
+        unsafe {
+            self.blocks().release_payloads(|payload| {
+                let run =
+                    (Some(payload.cast()) != current).then(|| self.top_run(payload)).flatten();
+                let whole = run.filter(|run| run.len() == capacity(payload));
+                whole.inspect(|&run| self.state().runs.remove(run)).is_some()
+            });
+        }
+    }
+
+    pub(super) fn trim(&self) {
+        self.close_cache();
+        self.leave_block();
+        self.release_empty_blocks();
+        self.release_table();
+        // From here on the source only cuts blocks in place, so nothing else runs.
+        let (blocks, State { cursor, runs, .. }) = (self.blocks(), self.state());
+        if cursor.at() != blocks.keeper_start() {
+            return;
+        }
+        // SAFETY: no block is released here, and none has the cursor. A run is unused once it has
+        // left its list, and what is below it is used.
+        unsafe {
+            for payload in blocks.payloads() {
+                let Some(run) = self.top_run(payload) else { continue };
+                runs.remove(run);
+                let start = run.start();
+                let end = blocks.truncate(payload, start.addr().get());
+                let rest = arith::round_down(end - start.addr().get(), GRAIN);
+                Tag::below(start).with_run_above(rest != 0).put_below(start);
+                if rest != 0 {
+                    runs.add(start, rest);
+                }
+            }
+            if let Some(run) = self.top_run(blocks.keeper_payload()) {
+                runs.remove(run);
+                Tag::below(run.start()).with_run_above(false).put_below(run.start());
+                cursor.aim(run.start(), blocks.keeper_end());
+            }
+        }
+    }
+
+    /// Frees the table, if it alone keeps its block and the context is small without that.
+    fn release_table(&self) {
+        let (blocks, State { current, runs, .. }) = (self.blocks(), self.state());
+        let is_idle = current.get().is_none() && runs.cache().is_some_and(|cache| cache.len() == 0);
+        let Some(table) = runs.table_chunk().filter(|&table| is_idle && !blocks.in_keeper(table))
+        else {
+            return;
+        };
+        // SAFETY: outside the keeper, the table starts an ordinary block, which has no cursor now.
+        let (payload, free) = unsafe {
+            let payload = Blocks::payload_from(table.sub(SENTINEL));
+            (payload, self.top_run(payload).map_or(0, Run::len))
+        };
+        if TABLE + free == capacity(payload) && blocks.held() - payload.len() < 2 * YOUNG_MAX {
+            // SAFETY: the cache is empty, and the table is then a chunk that nobody has.
+            unsafe {
+                runs.drop_table();
+                poison::close(table, TABLE);
+                self.merge(table, TABLE);
+            }
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Small chunks that were freed lately, kept unmerged for the next request of their size.
+//!
+//! To its neighbours a cached chunk is still used. Skipping the merge and the later split halves the
+//! instructions of most programs.
+
+use crate::base::arith::{GRAIN, last_byte};
+use crate::base::list::FreeList;
+use core::{cell::Cell, ptr::NonNull};
+
+pub const LISTS: usize = 13;
+
+/// The largest size that is cached, which with its tag fills a chunk of the last list.
+const SIZE_MAX: usize = LISTS * GRAIN - 1;
+
+/// The most chunks, which bounds the time that it takes to merge them all.
+const CHUNKS_MAX: usize = 64;
+
+/// Invariant: a chunk on the list `n` is a used one with the stride for `n * GRAIN` bytes, whose
+/// payload nobody has.
+#[repr(C)]
+pub struct Cache {
+    lists: [FreeList; LISTS],
+    /// How many more chunks it takes.
+    room: Cell<usize>,
+    capacity: Cell<usize>,
+}
+
+impl Cache {
+    /// Writes a cache that takes no chunk yet.
+    ///
+    /// # Safety
+    /// `place` is valid for a write.
+    #[inline(always)]
+    pub unsafe fn write(place: *mut Self) {
+        // Plain writes would become a call of `memset`, which is larger and slower on a small core.
+        for word in 0..size_of::<Self>() / size_of::<usize>() {
+            // SAFETY: every field is made of words, and zero is an empty list.
+            unsafe { place.cast::<usize>().add(word).write_volatile(0) };
+        }
+    }
+
+    #[inline(always)]
+    pub fn covers(size: usize) -> bool {
+        last_byte(size) < SIZE_MAX
+    }
+
+    /// Takes a chunk for `size` bytes.
+    #[inline(always)]
+    pub fn pop(&self, size: usize) -> Option<NonNull<u8>> {
+        let chunk = self.lists.get(size / GRAIN)?.pop()?;
+        self.room.set(self.room.get() + 1);
+        Some(chunk)
+    }
+
+    /// Keeps a chunk if there is room, and says whether there was.
+    ///
+    /// # Safety
+    /// The chunk was allocated for `size` bytes. If it is kept, it is not used again.
+    #[inline(always)]
+    pub unsafe fn push(&self, chunk: NonNull<u8>, size: usize) -> bool {
+        let (Some(list), Some(room)) =
+            (self.lists.get(size / GRAIN), self.room.get().checked_sub(1))
+        else {
+            return false;
+        };
+        self.room.set(room);
+        // SAFETY: the chunk is given up, and has a word before its tag.
+        unsafe { list.push(chunk) };
+        true
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.capacity.get() - self.room.get()
+    }
+
+    /// Takes at most as many chunks as `bytes` could hold of the largest. Fails if it has more than
+    /// that already.
+    #[inline(always)]
+    pub fn limit_to(&self, bytes: usize) -> bool {
+        let capacity = (bytes / (SIZE_MAX + 1).next_power_of_two()).min(CHUNKS_MAX);
+        let Some(room) = capacity.checked_sub(self.len()) else { return false };
+        self.room.set(room);
+        self.capacity.set(capacity);
+        true
+    }
+
+    /// Each list, with a size that its chunks were allocated for.
+    pub fn lists(&self) -> impl Iterator<Item = (&FreeList, usize)> {
+        self.lists.iter().zip((0..).step_by(GRAIN))
+    }
+}
