@@ -214,6 +214,7 @@ fn violation(slip: Slip) -> Option<Violation> {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "runs conform several times, a byte at a time")]
 fn a_resize_outside_its_bounds_is_caught() {
     assert_eq!(violation(Slip::None), None);
     assert!(matches!(violation(Slip::IgnoresInPlace), Some(Violation::Moved(_))));
@@ -229,6 +230,7 @@ fn a_join_of_the_wrong_extent_is_caught() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "runs conform several times, a byte at a time")]
 fn contents_lost_in_a_bounded_resize_or_a_join_are_caught() {
     for slip in [Slip::ResizeLosesAByte, Slip::RefusalLosesAByte, Slip::JoinLosesAByte] {
         assert!(matches!(violation(slip), Some(Violation::Clobbered(_))));
