@@ -6,23 +6,30 @@ use crate::base::error::AllocError;
 use core::{alloc::Layout, ffi::c_void, ptr::NonNull};
 
 /// libc's `malloc`, on Unix and Windows, with the feature `libc`. Keepers are 8 KiB by default.
+///
+/// On targets of less than 64 bits it asks libc for each block's alignment, and resizes no block:
+/// a context copies instead.
 #[derive(Clone, Copy, Debug, Default)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Malloc;
 
-/// Whether `malloc` must give this alignment, to a block of at least `GRAIN` bytes. Most give
-/// more, but not all, and not for every size.
+/// Whether `malloc` and `realloc` are sure to give this alignment, to a block of at least `GRAIN`
+/// bytes.
+///
+/// On a 64-bit target they are, or the block could not hold a pointer. Elsewhere the C standard's
+/// promise is not always kept: ESP-IDF aligns to 4. Testing each address would not do for `realloc`,
+/// which has freed the old block by the time that it returns a misaligned one.
 #[inline(always)]
 fn is_plain(layout: Layout) -> bool {
-    layout.align() <= GRAIN
+    align_of::<*mut c_void>() >= GRAIN && layout.align() <= GRAIN
 }
 
 #[cfg(unix)]
-#[cold]
+#[cfg_attr(target_pointer_width = "64", cold)]
 fn alloc_aligned(size: usize, align: usize) -> *mut c_void {
     let mut block = core::ptr::null_mut();
-    // SAFETY: `block` can be written, and the alignment is a power of two above a word.
-    if unsafe { libc::posix_memalign(&mut block, align, size) } == 0 {
+    // SAFETY: `block` can be written, and the alignment is a power of two, of a word or more.
+    if unsafe { libc::posix_memalign(&mut block, align.max(GRAIN), size) } == 0 {
         block
     } else {
         core::ptr::null_mut()
@@ -30,13 +37,14 @@ fn alloc_aligned(size: usize, align: usize) -> *mut c_void {
 }
 
 #[cfg(windows)]
-#[cold]
+#[cfg_attr(target_pointer_width = "64", cold)]
 fn alloc_aligned(size: usize, align: usize) -> *mut c_void {
     // SAFETY: the alignment is a power of two, and the size is not zero.
     unsafe { libc::aligned_malloc(size, align) }
 }
 
-// SAFETY: libc's blocks are distinct, and last until they are freed on any thread.
+// SAFETY: libc's blocks are distinct, and last until they are freed on any thread. Each has its
+// alignment, either by `is_plain` or because libc was asked for it.
 unsafe impl BlockSource for Malloc {
     #[inline]
     fn acquire(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
