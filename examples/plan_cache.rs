@@ -64,7 +64,10 @@ impl<'cx> Parser<'cx> {
 
     fn atom(&mut self) -> Result<&'cx Node<'cx>, Error> {
         let node = match self.rest.next() {
-            Some('(') => return Some(self.sum()?).filter(|_| self.eat(')')).ok_or(Error::Syntax),
+            Some('(') => {
+                let inner = self.sum()?;
+                return if self.eat(')') { Ok(inner) } else { Err(Error::Syntax) };
+            }
             Some('x') => Node::X,
             Some(digit @ '0'..='9') => Node::Number(digit as i64 - '0' as i64),
             _ => return Err(Error::Syntax),

@@ -1,11 +1,15 @@
 //! Programs that must not compile, each for a stated reason.
 //!
 //! In `cases/`, a line that must have an error ends with `//~ CODE phrase`, or with `//~ - phrase`
-//! if that error has no code. `//~^` speaks of the line above. No other line may have an error.
-//! Only the code and the phrase are compared, since the rest changes with each compiler.
+//! if that error has no code. `//~^` speaks of the line above. Only the code and the phrase are
+//! compared, since the rest changes with each compiler.
+//!
+//! So does the number of errors for one mistake. A marked line may therefore have others too. An
+//! error on any other line fails the test in CI, and elsewhere is only printed.
 //!
 //! Type errors can hide borrow errors, so a file has only one of the two.
 
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::{env, fs, process::Command};
 
@@ -45,9 +49,12 @@ impl Error {
         })
     }
 
+    fn is_beside(&self, marked: &Self) -> bool {
+        (&self.file, self.line) == (&marked.file, marked.line)
+    }
+
     fn answers(&self, marked: &Self) -> bool {
-        (&self.file, self.line, &self.code) == (&marked.file, marked.line, &marked.code)
-            && self.text.contains(&marked.text)
+        self.is_beside(marked) && self.code == marked.code && self.text.contains(&marked.text)
     }
 }
 
@@ -98,14 +105,19 @@ fn each_case_fails_for_its_reason() {
     let output = check(&cases);
     let reported: Vec<_> = output.lines().filter_map(Error::reported).collect();
     assert!(!reported.is_empty(), "no case was compiled:\n{output}");
-    let missing =
-        marked.iter().filter(|marker| !reported.iter().any(|error| error.answers(marker)));
-    let unexpected =
-        reported.iter().filter(|error| !marked.iter().any(|marker| error.answers(marker)));
-    let faults: Vec<_> = missing
-        .map(|marker| format!("missing: {marker:?}"))
-        .chain(unexpected.map(|error| format!("unexpected: {error:?}")))
+    let missing: Vec<_> = marked
+        .iter()
+        .filter(|marker| !reported.iter().any(|error| error.answers(marker)))
         .collect();
-    assert!(faults.is_empty(), "{}", faults.join("\n"));
+    assert!(missing.is_empty(), "missing: {missing:#?}\n{output}");
+    let stray: Vec<_> = reported
+        .iter()
+        .filter(|error| !marked.iter().any(|marker| error.is_beside(marker)))
+        .collect();
+    if !stray.is_empty() {
+        // Unlike `eprintln!`, this is shown even if the test passes.
+        writeln!(io::stderr(), "errors on lines with no marker: {stray:#?}").unwrap();
+        assert!(!env::var("CI").is_ok_and(|ci| ci == "true"), "CI allows no such error");
+    }
     println!("{} errors in {} files", marked.len(), cases.len());
 }
