@@ -26,17 +26,14 @@ board_target() {
   esac
 }
 
-toolchain_has() { [ -d "$(rustc --print sysroot)/lib/rustlib/$1/lib" ]; }
-
 sysroot_has() { [ -e "$SYSROOT/lib/rustlib/$1/lib/.done" ]; }
 
 # need_target TARGET: from rustup, or else built from source into a private sysroot.
 need_target() {
   toolchain_has "$1" && return
   if ! sysroot_has "$1"; then
-    say "adding the target $1 with rustup"
-    RUST_BACKTRACE=0 rustup target add "$1" >&2 && return
-    "$TARGETS/make-sysroot" "$1" || die "could not set up the target $1"
+    rustup_install target add "$1" && return
+    "$TARGETS/make-sysroot" "$1" || exit
   fi
   # rustc looks for its linker under the sysroot, and the toolchain may have moved.
   local host link
