@@ -3,23 +3,36 @@
 import argparse
 import sys
 import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from . import chunks, cycle, layouts, machine, scaling, traces
 from .bench import Bench, unpack_traces
+from .measure import Mode
 from .postgres import Postgres, Unavailable
 from .report import Report
 
+
+@dataclass(frozen=True)
+class Part:
+    run: Callable[[Bench], None]
+    # It has a bar against PostgreSQL.
+    postgres: bool = False
+    # It has a bar on `costs` that needs neither PostgreSQL nor a clock. `--counts` then runs it by
+    # default, and so CI judges it.
+    counts: bool = False
+
+
 PARTS = {
-    "cycle": cycle.run,
-    "chunks": chunks.run,
-    "traces": traces.speed,
-    "memory": traces.memory,
-    "layouts": layouts.run,
-    "growth": scaling.growth,
-    "threads": scaling.threads,
+    "cycle": Part(cycle.run, postgres=True, counts=True),
+    "chunks": Part(chunks.run, counts=True),
+    "traces": Part(traces.speed, postgres=True),
+    "memory": Part(traces.memory, postgres=True),
+    "layouts": Part(layouts.run),
+    "growth": Part(scaling.growth),
+    "threads": Part(scaling.threads),
 }
-WITH_POSTGRES = {"cycle", "traces", "memory"}
 
 
 def parse() -> argparse.Namespace:
@@ -30,22 +43,28 @@ def parse() -> argparse.Namespace:
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--write", action="store_true",
                       help="put the tables and the chart into docs/")
-    mode.add_argument("--smoke", action="store_true",
+    mode.add_argument("--counts", dest="mode", action="store_const", const=Mode.COUNTS,
+                      help="count instructions, without PostgreSQL or a clock; "
+                           "by default, in the parts that then have a bar")
+    mode.add_argument("--smoke", dest="mode", action="store_const", const=Mode.SMOKE,
                       help="run each loop once, without PostgreSQL; judge only growth and threads")
+    parser.set_defaults(mode=Mode.FULL)
     options = parser.parse_args()
     if unknown := [part for part in options.parts if part not in PARTS]:
         parser.error(f"no part is called {unknown[0]}")
-    options.parts = options.parts or list(PARTS)
+    options.parts = options.parts or [name for name, part in PARTS.items()
+                                      if part.counts or options.mode is not Mode.COUNTS]
     return options
 
 
 def main() -> int:
     options, report = parse(), Report()
+    parts = [PARTS[name] for name in options.parts]
     postgres, warning = None, ""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         folder.chmod(0o711)  # PostgreSQL may run as another user.
-        if not options.smoke and (options.write or WITH_POSTGRES & set(options.parts)):
+        if options.mode is Mode.FULL and (options.write or any(part.postgres for part in parts)):
             try:
                 postgres = Postgres(folder / "postgres")
             except Unavailable as why:
@@ -54,17 +73,19 @@ def main() -> int:
                 if options.write:
                     sys.exit(f"{warning}\n--write needs it, or the docs would lose its figures.")
                 print(warning)
-        bench = Bench(report, unpack_traces(folder), postgres, options.smoke)
+        bench = Bench(report, unpack_traces(folder), postgres, options.mode)
         machine.describe(bench)
-        for part in options.parts:
-            PARTS[part](bench)
+        for part in parts:
+            part.run(bench)
     if options.write:
         report.write()
-    elif options.smoke:
+    elif options.mode is Mode.SMOKE:
         report.page()  # Fails if a table has lost its place in the docs.
     print(warning, *(f"MISSED {miss}" for miss in report.missed), sep="\n")
     print(f"bars: {report.held} hold, {len(report.missed)} missed, "
           f"{len(report.unchecked)} not checked")
+    if options.mode is Mode.COUNTS and not (report.held or report.missed):
+        sys.exit("no bar was judged")
     return 1 if report.missed else 0
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
-from .measure import Program, Work, output
+from .measure import Mode, Program, Work, output
 from .postgres import Postgres
 from .report import Report
 
@@ -19,7 +19,7 @@ class Bench:
     report: Report
     traces: dict[str, Path]
     postgres: Postgres | None
-    smoke: bool
+    mode: Mode
 
 
 @cache

@@ -23,7 +23,7 @@ def run(bench: Bench) -> None:
     works = {(case, who): Work(partial(program, "micro", who, case), 200, 2000, ops=1000)
              for case, (_, kinds, peers) in CASES.items()
              for who in [*kinds, *(f"{kind}-any" for kind in kinds), *peers]}
-    cost, report, rows = costs(works, bench.smoke), bench.report, []
+    cost, report, rows = costs(works, bench.mode), bench.report, []
     for case, (name, kinds, peers) in CASES.items():
         least, best = min((cost[case, peer].instructions, peer) for peer in peers)
         for kind, bar in kinds.items():

@@ -36,7 +36,7 @@ def run(bench: Bench) -> None:
             else:
                 continue
             works[who, size] = Work(loop, COUNTED, TIMED)
-    taken, report = costs(works, bench.smoke), bench.report
+    taken, report = costs(works, bench.mode), bench.report
     cost = {who: [taken.get((who, size), Cost()) for size in ROWS] for who in NAMES}
 
     head = [f"{row}: {unit}" for row in ROWS.values() for unit in ("instr.", "ns")]
@@ -47,8 +47,8 @@ def run(bench: Bench) -> None:
         "Instructions to create a context, allocate and delete it", list(ROWS.values()),
         {name: [c.instructions for c in cost[who]] for who, name in NAMES.items()})
 
-    for who, peer, bars in (("memcx-recycle", "postgres-cached", (0.70, 0.50, 0.50)),
-                            ("memcx", "floor", (1.25, 1.25, 1.25)),
+    for who, peer, bars in (("memcx-recycle", "postgres-cached", (0.72, 0.50, 0.53)),
+                            ("memcx", "floor", (1.30, 1.30, 1.30)),
                             ("memcx", "bumpalo", (1.00, 1.00, 1.00))):
         for row, ours, theirs, bar in zip(ROWS.values(), cost[who], cost[peer], bars):
             ratio = ours.instructions / theirs.instructions

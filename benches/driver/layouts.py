@@ -6,7 +6,7 @@ from itertools import product
 
 from .bench import Bench, passes, program
 from .cycle import COUNTED, ROWS, TIMED
-from .measure import Figures, Work, costs, figures
+from .measure import Figures, Mode, Work, costs, figures
 from .report import number
 
 LAYOUTS = {"parent": "in the parent", "keeper": "in the keeper", "memcx": "memcx"}
@@ -33,7 +33,7 @@ def _cycle(bench: Bench) -> None:
     cost = costs({
         (layout, kib, source, size):
             Work(partial(program, "layouts", layout, source, f"cycle{kib}k", size), COUNTED, TIMED)
-        for kib, source, size in cases for layout in LAYOUTS}, bench.smoke)
+        for kib, source, size in cases for layout in LAYOUTS}, bench.mode)
     rows = []
     for kib, source, size in cases:
         three = [cost[layout, kib, source, size] for layout in LAYOUTS]
@@ -45,7 +45,7 @@ def _cycle(bench: Bench) -> None:
 
 
 def _burst(bench: Bench) -> None:
-    n = 100 if bench.smoke else BURST
+    n = 100 if bench.mode is Mode.SMOKE else BURST
     unused, used = ([_metered(layout, "malloc", "burst", size, n) for layout in LAYOUTS]
                     for size in (0, 100))
     bench.report.table("layouts-burst", ["bytes", *LAYOUTS.values()], (
@@ -59,7 +59,7 @@ def _burst(bench: Bench) -> None:
 def _select(bench: Bench) -> None:
     path = bench.traces["select"]
     cost = costs({(layout, source): passes("layouts", layout, source, "trace", path)
-                  for source in SOURCES for layout in LAYOUTS}, bench.smoke)
+                  for source in SOURCES for layout in LAYOUTS}, bench.mode)
     bench.report.table("layouts-select", ["source", "instructions", "ns", "requests"], (
         [name, _three((cost[layout, source].instructions for layout in LAYOUTS), 1),
          _three((cost[layout, source].ns for layout in LAYOUTS), 2),

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from enum import Enum, auto
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,6 +21,14 @@ ABSENT = math.nan
 
 # Runs the program behind a prefix, which is empty or starts callgrind, and returns its output.
 Program = Callable[[Sequence[str]], str]
+
+
+class Mode(Enum):
+    """What a run takes of each work."""
+
+    SMOKE = auto()  # Nothing: it only sees that the work runs.
+    COUNTS = auto()  # Instructions.
+    FULL = auto()  # Instructions and time.
 
 
 def output(*command: object, stdin: str = "", user: int | None = None, cwd: str = ".") -> str:
@@ -77,20 +86,19 @@ class Cost:
     ns: float = ABSENT
 
 
-def costs(works: Mapping[Key, Work], smoke: bool) -> dict[Key, Cost]:
-    """Counts and times each work. A smoke run only sees that each one runs."""
-    if smoke:
-        for work in works.values():
-            figures(work.program(1))
+def costs(works: Mapping[Key, Work], mode: Mode) -> dict[Key, Cost]:
+    """Counts and times each work, as far as the mode asks."""
+    once = {key: figures(work.program(1)) for key, work in works.items()}
+    if mode is Mode.SMOKE:
         return {key: Cost() for key in works}
     counts = all_sections({key: work.program(work.counted) for key, work in works.items()})
     # The rounds interleave the works, since a machine's speed drifts.
     rounds = [{key: figures(work.program(work.timed)) for key, work in works.items()}
-              for _ in range(ROUNDS)]
+              for _ in range(ROUNDS if mode is Mode.FULL else 0)]
     result = {}
     for key, work in works.items():
-        ns = min(taken[key]["ns"] for taken in rounds)
-        if ops := rounds[0][key].get("ops"):
+        ns = min((taken[key]["ns"] for taken in rounds), default=ABSENT)
+        if ops := once[key].get("ops"):
             # A replay has a section for each pass, and the first is the warm-up.
             warm = counts[key][1:]
             result[key] = Cost(sum(warm) / len(warm) / ops, ns)

@@ -2,6 +2,7 @@
 //!
 //! A name that ends in `-any` hides the kind, so that each call goes through `&Context`.
 
+use bump_scope::{alloc::Global, settings::BumpSettings};
 use libmimalloc_sys::{mi_free, mi_malloc};
 use memcx::{AnyKind, Config, Kind, Root, source::Malloc};
 use memcx_benches::{CHUNK, timing::repeat};
@@ -16,7 +17,8 @@ fn hidden<K: Kind>(config: Config<K>) -> Root<Malloc, AnyKind> {
     black_box(Root::with(Malloc, config).unwrap().into_any())
 }
 
-/// Allocate a batch, then reset.
+/// Allocate a batch, then reset. The peers are told to align every chunk to 8, as memcx does, which
+/// spares them the rounding of their cursor.
 pub fn fill(who: &str, n: usize) {
     macro_rules! fill {
         ($new:expr, $arena:ident => $alloc:expr) => {{
@@ -42,11 +44,11 @@ pub fn fill(who: &str, n: usize) {
         "set-any" => ours!(hidden(set)),
         "bump-any" => ours!(hidden(bump)),
         "bumpalo" => fill!(
-            bumpalo::Bump::with_capacity(CAPACITY),
+            bumpalo::Bump::<8>::with_min_align_and_capacity(CAPACITY),
             arena => arena.try_alloc_layout(CHUNK).unwrap()
         ),
         "bump-scope" => fill!(
-            <bump_scope::Bump>::with_size(CAPACITY),
+            bump_scope::Bump::<Global, BumpSettings<8>>::with_size(CAPACITY),
             arena => arena.try_alloc_uninit::<[u64; 4]>().unwrap().into_raw()
         ),
         _ => panic!("no {who} for this case"),
