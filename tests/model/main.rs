@@ -22,7 +22,7 @@ const SEEDS: u64 = if cfg!(miri) {
 } else {
     3000
 };
-const CHOICES: usize = if cfg!(miri) { 120 } else { 1500 };
+const CHOICES: usize = if cfg!(miri) { 600 } else { 1500 };
 
 /// Holds the seed in progress, since a crash or a hang prints none.
 const LAST_SEED: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/model-seed");
@@ -63,7 +63,9 @@ fn random_operations_agree_with_the_shadow() {
     } else {
         announce(format!("seeds 0 to {}; the latest is in {LAST_SEED}", SEEDS - 1));
         (0..SEEDS).for_each(|seed| tally.add(run(seed, false)));
-        assert!(cfg!(miri) || tally.covers_everything(), "an outcome never happened: {tally:?}");
+        let is_enough =
+            if cfg!(miri) { tally.allocations() >= 200 } else { tally.covers_everything() };
+        assert!(is_enough, "too little happened: {tally:?}");
     }
     announce(format!("{tally:?}"));
 }

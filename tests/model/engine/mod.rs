@@ -37,6 +37,10 @@ impl Tally {
         other.0.into_iter().for_each(|(outcome, n)| *self.0.entry(outcome).or_default() += n);
     }
 
+    pub fn allocations(&self) -> u64 {
+        self.0.get("alloc").copied().unwrap_or(0)
+    }
+
     /// Guards against a change to the decoding that leaves part of the library untested.
     pub fn covers_everything(&self) -> bool {
         let outcomes = "root child child_in alloc free realloc reset delete leak move refused_move \

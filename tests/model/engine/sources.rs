@@ -25,8 +25,8 @@ impl Supply {
     pub fn source(&mut self, choices: &mut Choices) -> (Source, &'static str) {
         match choices.below(16) {
             0..3 => (Box::new(self.ground.clone()), "Strict"),
-            3 if !cfg!(miri) => (Box::new(Malloc), "Malloc"),
-            3 | 4 => (Box::new(Heap::new(&System)), "Heap"),
+            3 => (Box::new(Malloc), "Malloc"),
+            4 => (Box::new(Heap::new(&System)), "Heap"),
             5 | 6 => (Box::new(self.arena(choices)), "Arena"),
             7 => (Box::new(self.static_arena()), "StaticArena"),
             8 | 9 => (Box::new(self.pages(choices)), "Pages"),

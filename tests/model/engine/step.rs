@@ -10,6 +10,10 @@ use std::fmt::Arguments;
 /// More than any header and its padding.
 const OVERHEAD: usize = 1024;
 
+/// Reading every context's figures is most of a step's work. Miri is there to watch the operations,
+/// so it reads them seldom.
+const STEPS_PER_COMPARISON: usize = if cfg!(miri) { 32 } else { 1 };
+
 /// What a failed request asked for.
 pub struct Request {
     /// The context that counts the refusal. A root that was not created has none.
@@ -19,7 +23,7 @@ pub struct Request {
     pub no_grow: bool,
     /// The limit of the context that was to be created.
     pub own_limit: Option<usize>,
-    /// `Stats::free` before the request.
+    /// `Stats::free` before the request, except under Miri.
     pub free: Option<usize>,
 }
 
@@ -91,8 +95,10 @@ impl Engine<'_> {
     /// Ends a step by comparing everything with the shadow.
     pub fn end(&mut self) {
         assert_eq!(self.log.lock().callbacks, [], "callbacks ran or were dropped out of turn");
-        self.shadow.assert_figures();
         self.steps += 1;
+        if self.steps.is_multiple_of(STEPS_PER_COMPARISON) {
+            self.shadow.assert_figures();
+        }
         if self.steps.is_multiple_of(16) {
             self.shadow.assert_contents();
         }
@@ -110,7 +116,7 @@ impl Engine<'_> {
             bytes: bytes.max(slot),
             no_grow: no_grow || node.flags.contains(Flags::NO_GROW),
             own_limit: None,
-            free: Some(node.any().stats().free),
+            free: (!cfg!(miri)).then(|| node.any().stats().free),
         }
     }
 
