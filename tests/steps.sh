@@ -4,12 +4,8 @@
 # The packages under tests/ build here too, so that they share their dependencies.
 target_dir=$(realpath -m "${CARGO_TARGET_DIR:-target}")
 
-# need_component NAME: a cargo subcommand's component of the Rust toolchain.
-need_component() {
-  cargo "${1#rust}" --version >/dev/null 2>&1 && return
-  say "installing $1 with rustup"
-  rustup component add "$1" || die "$1 is missing, and rustup could not install it"
-}
+# The newest Rust that is known to pass. A newcomer's rustup installs it, or a later one.
+NEWEST_RUST=1.100.0
 
 # in_package DIRECTORY COMMAND [ARGUMENT...]: a cargo command on another package.
 in_package() {
@@ -36,24 +32,29 @@ step_scripts() {
     git grep -lE '^#!.*[/ ](ba)?sh$' -- ':!*.md'
   } | sort -u | xargs -d '\n' shellcheck --external-sources
   # benches/check runs mypy on its own driver.
-  if [ -n "$(git ls-files '*.py' ':!benches')" ]; then
-    need mypy
-    git ls-files -z '*.py' ':!benches' | xargs -0 mypy --strict --cache-dir "$target_dir/mypy"
-  fi
+  local files
+  mapfile -t files < <(git ls-files '*.py' ':!benches')
+  run_mypy "${files[@]}"
 }
 
 # targets/check and benches/check lint their own packages.
 step_clippy() {
-  local deny=(-- -D warnings -D clippy::undocumented_unsafe_blocks) manifest manifests
+  local lints=(-- "${LINT_FLAGS[@]}" -D clippy::undocumented_unsafe_blocks) manifest manifests
   need_component clippy
-  cargo clippy --quiet --locked "${deny[@]}"
-  cargo clippy --quiet --locked --all-targets "${deny[@]}"
-  cargo clippy --quiet --locked --all-targets --all-features "${deny[@]}" --cfg memcx_asan
+  cargo clippy --quiet --locked "${lints[@]}"
+  cargo clippy --quiet --locked --all-targets "${lints[@]}"
+  cargo clippy --quiet --locked --all-targets --all-features "${lints[@]}" --cfg memcx_asan
   manifests=$(git ls-files '*/Cargo.toml' ':!targets' ':!benches' ':!fuzz')
-  in_package fuzz clippy --no-default-features "${deny[@]}"
+  in_package fuzz clippy --no-default-features "${lints[@]}"
   for manifest in $manifests; do
-    in_package "$(dirname "$manifest")" clippy --all-targets "${deny[@]}"
+    in_package "$(dirname "$manifest")" clippy --all-targets "${lints[@]}"
   done
+}
+
+step_imports() {
+  need python3
+  python3 -B -m unittest discover --quiet --start-directory tests/imports
+  python3 -B tests/imports/layers.py src
 }
 
 step_features() {
@@ -61,13 +62,13 @@ step_features() {
   features=$(list_features)
   for feature in '' $features; do
     echo "feature: ${feature:-none}"
-    # Unlike RUSTFLAGS, this denies warnings without rebuilding the dependencies.
-    cargo rustc --quiet --locked --lib --profile check --features "$feature" -- -D warnings
+    # Unlike RUSTFLAGS, this sets the lints without rebuilding the dependencies.
+    cargo rustc --quiet --locked --lib --profile check --features "$feature" -- "${LINT_FLAGS[@]}"
   done
 }
 
 step_docs() {
-  export RUSTDOCFLAGS='-D warnings -D missing_docs'
+  export RUSTDOCFLAGS="${LINT_FLAGS[*]} -D missing_docs"
   cargo doc --quiet --locked --no-deps
   cargo doc --quiet --locked --no-deps --all-features
 }
@@ -113,6 +114,19 @@ step_valgrind() {
     --config "target.'cfg(all())'.runner = '${valgrind[*]}'"
 }
 
+step_miri() {
+  CARGO_TARGET_DIR=$target_dir tests/miri/run
+}
+
+# Only on a 32-bit target can a `malloc` align to less than 8 and still hold a pointer.
+step_malloc() {
+  local target=i686-unknown-linux-musl
+  [ "$(uname -sm)" = 'Linux x86_64' ] || not_run "this machine cannot run programs for $target"
+  toolchain_has $target || rustup_install target add $target ||
+    not_run "rustup did not supply the target $target"
+  in_package tests/malloc run --target $target
+}
+
 step_fuzz() {
   fuzz/run build --dev
 }
@@ -120,24 +134,22 @@ step_fuzz() {
 step_msrv() {
   local version
   version=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
-  if [ ! -e "$MEMCX_CACHE/rust-$version/.done" ] && have rustup && install_toolchain "$version"; then
-    PATH=$(rustc "+$version" --print sysroot)/bin:$PATH
-  else
-    need_conda "rust-$version" "rust=$version"
+  if [ -e "$MEMCX_CACHE/rust-$version/.done" ] || ! use_toolchain "$version"; then
+    conda_install "rust-$version" "rust=$version" || not_run "rustup did not supply Rust $version"
     PATH=$MEMCX_CACHE/rust-$version/bin:$PATH
   fi
   [[ $(rustc --version) == "rustc $version"[.\ ]* ]] || die "$(rustc --version) is not $version"
   export RUSTC=rustc CARGO_TARGET_DIR=$target_dir/msrv
-  rustc --version
   cargo build --quiet --locked
   cargo build --quiet --locked --all-features
 }
 
-# install_toolchain VERSION: fails if rustup does not have it and cannot get it.
-install_toolchain() {
-  rustup toolchain list | grep "^$1-" >/dev/null && return
-  say "installing Rust $1 with rustup"
-  rustup toolchain install --no-self-update --profile minimal "$1"
+step_newest() {
+  use_toolchain $NEWEST_RUST || not_run "rustup did not supply Rust $NEWEST_RUST"
+  target_dir=$target_dir/newest
+  export CARGO_TARGET_DIR=$target_dir
+  step_clippy
+  run_tests
 }
 
 step_downstream() {
@@ -154,6 +166,14 @@ step_sqlite() {
 
 step_targets() {
   targets/check
+}
+
+step_released() {
+  CARGO_TARGET_DIR=$target_dir tests/released/check
+}
+
+step_speed() {
+  benches/run --counts
 }
 
 step_benches() {
