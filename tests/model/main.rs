@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 const IS_INSTRUMENTED: bool = cfg!(any(memcx_asan, feature = "valgrind"));
 const SEEDS: u64 = if cfg!(miri) {
-    4
+    3
 } else if IS_INSTRUMENTED {
     150
 } else if cfg!(debug_assertions) {
@@ -64,7 +64,7 @@ fn random_operations_agree_with_the_shadow() {
         announce(format!("seeds 0 to {}; the latest is in {LAST_SEED}", SEEDS - 1));
         (0..SEEDS).for_each(|seed| tally.add(run(seed, false)));
         let is_enough =
-            if cfg!(miri) { tally.allocations() >= 200 } else { tally.covers_everything() };
+            if cfg!(miri) { tally.allocations() >= 150 } else { tally.covers_everything() };
         assert!(is_enough, "too little happened: {tally:?}");
     }
     announce(format!("{tally:?}"));

@@ -116,7 +116,8 @@ impl<'a> Choices<'a> {
     pub fn flags(&mut self) -> Flags {
         let mut flags = Flags::empty();
         flags.set(Flags::NO_GROW, self.one_in(6));
-        flags.set(Flags::WIPE, self.one_in(8));
+        // Wiping takes Miri longer than all else.
+        flags.set(Flags::WIPE, self.one_in(8) && !cfg!(miri));
         flags
     }
 

@@ -11,7 +11,7 @@ use std::ptr::NonNull;
 
 /// Bounds the time of a step.
 const MAX_CHUNKS: usize = 200;
-const MAX_BURST: usize = if cfg!(miri) { 6 } else { 48 };
+const MAX_BURST: usize = if cfg!(miri) { 24 } else { 48 };
 
 impl Engine<'_> {
     /// Often the layout that a Slab is for, or that of a live chunk, so that chunks are reused.

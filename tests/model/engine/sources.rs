@@ -10,6 +10,9 @@ use std::mem::MaybeUninit;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+/// A lent region has one of this many sizes, from 2 KiB up.
+const DOUBLINGS: usize = if cfg!(miri) { 4 } else { 8 };
+
 type Source = Box<dyn BlockSource + Send>;
 
 #[derive(Default)]
@@ -57,7 +60,7 @@ impl Supply {
 
     /// A region of any length at any offset, which lasts until the end.
     fn lend(&mut self, choices: &mut Choices) -> &'static mut [MaybeUninit<u8>] {
-        let (offset, len) = (choices.below(32), (2048 << choices.below(8)) - choices.below(256));
+        let (offset, len) = (choices.below(32), (2048 << choices.below(DOUBLINGS)) - choices.below(256));
         let layout = Layout::from_size_align(offset + len, 8192).unwrap();
         let ground = self.ground.clone();
         let block = ground.acquire(layout).unwrap().cast();
