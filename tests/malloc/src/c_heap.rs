@@ -44,8 +44,10 @@ unsafe fn record(block: *mut c_void) -> Record {
     unsafe { block.cast::<Record>().sub(1).read_unaligned() }
 }
 
+/// # Safety
+/// None is needed, but the signature must be that of libc.
 #[unsafe(no_mangle)]
-pub extern "C" fn malloc(size: usize) -> *mut c_void {
+pub unsafe extern "C" fn malloc(size: usize) -> *mut c_void {
     place(size, 8, 4).map_or(ptr::null_mut(), NonNull::as_ptr)
 }
 
@@ -65,7 +67,8 @@ extern "C" fn posix_memalign(out: &mut *mut c_void, align: usize, size: usize) -
 /// `block` is live or null.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn realloc(block: *mut c_void, size: usize) -> *mut c_void {
-    let new = malloc(size);
+    // SAFETY: `malloc` takes any size.
+    let new = unsafe { malloc(size) };
     if !new.is_null() && !block.is_null() {
         // SAFETY: both blocks are live, and neither is shorter than the copy.
         unsafe {

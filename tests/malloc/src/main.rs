@@ -17,7 +17,8 @@ struct Wide(u64);
 
 /// Shows that `Malloc` draws on `c_heap`, and that a plain `malloc` there is misaligned.
 fn the_heap_is_replaced() {
-    let block = std::hint::black_box(c_heap::malloc(64));
+    // SAFETY: `malloc` takes any size.
+    let block = std::hint::black_box(unsafe { c_heap::malloc(64) });
     assert_eq!(block.addr() % 8, 4);
     // SAFETY: the block is from `malloc`, just above.
     unsafe { c_heap::free(block) };

@@ -60,7 +60,8 @@ impl Supply {
 
     /// A region of any length at any offset, which lasts until the end.
     fn lend(&mut self, choices: &mut Choices) -> &'static mut [MaybeUninit<u8>] {
-        let (offset, len) = (choices.below(32), (2048 << choices.below(DOUBLINGS)) - choices.below(256));
+        let (offset, len) =
+            (choices.below(32), (2048 << choices.below(DOUBLINGS)) - choices.below(256));
         let layout = Layout::from_size_align(offset + len, 8192).unwrap();
         let ground = self.ground.clone();
         let block = ground.acquire(layout).unwrap().cast();
