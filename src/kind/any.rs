@@ -1,6 +1,7 @@
 //! A context whose kind is decided at run time.
 
 use super::cutter::{Body, Cutter, Kind};
+use super::{Listed, alloc_set::AllocSet};
 use crate::base::error::Result;
 use crate::base::fault::Fault;
 use crate::raw::audit::Audit;
@@ -35,6 +36,11 @@ impl<K: Cutter> Body<K> {
 
 impl Body<AnyKind> {
     #[inline(always)]
+    fn is_alloc_set(&self) -> bool {
+        self.header().status().tag() == AllocSet::TAG
+    }
+
+    #[inline(always)]
     fn ops(&self) -> &'static Ops {
         // SAFETY: every `Body<AnyKind>` has been through `erase`.
         unsafe { self.header().ops() }
@@ -53,7 +59,7 @@ impl Cutter for AnyKind {
     #[inline]
     unsafe fn reset(body: &Body<Self>) {
         // SAFETY: the table is the header's own, and its entry has this method's contract.
-        unsafe { (body.ops().reset)(body.header()) }
+        unsafe { (body.ops().reset)(body.header().pointer()) }
     }
 
     fn trim(body: &Body<Self>) {
@@ -64,22 +70,37 @@ impl Cutter for AnyKind {
         super::follow_no_grow(body.header());
     }
 
-    #[inline]
-    fn alloc(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
-        // SAFETY: the table is the header's own.
-        unsafe { (body.ops().alloc)(body.header(), layout, terms) }
+    #[inline(always)]
+    fn alloc_fast(body: &Body<Self>, layout: Layout) -> Option<NonNull<u8>> {
+        if body.is_alloc_set() {
+            // SAFETY: the tag names the header's kind.
+            return AllocSet::alloc_fast(unsafe { Body::around(body.header()) }, layout);
+        }
+        None
     }
 
-    #[inline]
-    unsafe fn free(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
+    #[inline(always)]
+    unsafe fn free_fast(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) -> bool {
+        // SAFETY: the tag names the header's kind, and the contract is the same.
+        body.is_alloc_set() && unsafe { AllocSet::free_fast(Body::around(body.header()), chunk, layout) }
+    }
+
+    #[inline(always)]
+    fn alloc_slow(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+        // SAFETY: the table is the header's own.
+        unsafe { (body.ops().alloc)(body.header().pointer(), layout, terms) }
+    }
+
+    #[inline(always)]
+    unsafe fn free_slow(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
         // SAFETY: the table is the header's own, and its entry has this method's contract.
-        unsafe { (body.ops().free)(body.header(), chunk, layout) }
+        unsafe { (body.ops().free)(body.header().pointer(), chunk, layout) }
     }
 
     #[inline]
     unsafe fn resize(body: &Body<Self>, chunk: NonNull<u8>, resize: Resize) -> Resized {
         // SAFETY: the table is the header's own, and its entry has this method's contract.
-        unsafe { (body.ops().resize)(body.header(), chunk, resize) }
+        unsafe { (body.ops().resize)(body.header().pointer(), chunk, resize) }
     }
 
     fn survey(body: &Body<Self>, audit: &mut Audit<'_>) -> core::result::Result<usize, Fault> {

@@ -152,7 +152,10 @@ impl Body<Bump> {
         if large {
             return blocks.alloc_own(layout, terms);
         }
-        let payload = blocks.grow(round_up(padded_size(layout), GRAIN), terms)?;
+        blocks.may_grow(terms)?;
+        let least = round_up(padded_size(layout), GRAIN);
+        let usual = blocks.next_block(least).max(self.header().first_step());
+        let payload = blocks.grow_by(least, usual, terms)?;
         // SAFETY: the block is new, and the cursor leaves what it had.
         unsafe {
             self.lose(cursor.room());

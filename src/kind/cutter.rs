@@ -7,8 +7,8 @@ use crate::raw::audit::Audit;
 use crate::raw::blocks::{Blocks, Terms};
 use crate::raw::cursor::Cursor;
 use crate::raw::header::Header;
-use crate::raw::ops::{Ops, Resize, Resized};
-use core::{alloc::Layout, ptr::NonNull};
+use crate::raw::ops::{self, Ops, Resize, Resized};
+use core::{alloc::Layout, mem::transmute, ptr::NonNull};
 
 /// How a context cuts chunks: [`AllocSet`](crate::AllocSet), [`Slab`](crate::Slab),
 /// [`Generation`](crate::Generation), [`Bump`](crate::Bump), or [`AnyKind`](crate::AnyKind) for one
@@ -78,10 +78,15 @@ pub(crate) struct Birth {
     pub bounded: bool,
 }
 
+type Alloc<K> = fn(&Body<K>, Layout, Terms) -> Result<NonNull<u8>>;
+type Free<K> = unsafe fn(&Body<K>, NonNull<u8>, Layout);
+type Resizer<K> = unsafe fn(&Body<K>, NonNull<u8>, Resize) -> Resized;
+type Reset<K> = unsafe fn(&Body<K>);
+
 /// The operations of a kind.
 ///
-/// `alloc` and `free` hold only the common case, and are inlined. Each leaves the rest to one call,
-/// of `alloc_slow` or `free_slow`. Every chunk that a kind is given has its block's provenance.
+/// `alloc_fast` and `free_fast` hold only the common case, and are inlined. The rest is one call, of
+/// `alloc_slow` or `free_slow`. Every chunk that a kind is given has its block's provenance.
 pub(crate) trait Cutter: Sized + 'static {
     /// Follows the header in the keeper. Anything in it that changes is in a `Cell`.
     type State;
@@ -94,18 +99,27 @@ pub(crate) trait Cutter: Sized + 'static {
     const BOUNDED_SIZE: usize = Body::<Self>::SIZE;
 
     /// What a header needs for calls through `&Context`. `None` if it has that already.
-    const OPS: Option<&'static Ops> = Some(&Ops {
-        // SAFETY: the table's callers give it a header of this kind, and keep the method's contract.
-        reset: |header| unsafe { Self::reset(Body::around(header)) },
-        // SAFETY: as above.
-        alloc: |header, layout, terms| Self::alloc(unsafe { Body::around(header) }, layout, terms),
-        // SAFETY: as above.
-        free: |header, chunk, layout| unsafe { Self::free(Body::around(header), chunk, layout) },
-        // SAFETY: as above.
-        resize: |header, chunk, resize| unsafe {
-            Self::resize(Body::around(header), chunk, resize)
-        },
+    const OPS: Option<&'static Ops> = Some(&{
+        let (alloc, free): (Alloc<Self>, Free<Self>) = match Self::IN_SHORTCUT {
+            true => (Self::alloc_slow, Self::free_slow),
+            false => (Self::alloc_apart, Self::free_apart),
+        };
+        let (reset, resize): (Reset<Self>, Resizer<Self>) = (Self::reset, Self::resize);
+        // SAFETY: a reference and a `NonNull` are passed alike, and the table's callers give it a
+        // pointer to a body of this kind. Wrappers that cast it would cost a second call.
+        unsafe {
+            Ops {
+                alloc: transmute::<Alloc<Self>, ops::Alloc>(alloc),
+                free: transmute::<Free<Self>, ops::Free>(free),
+                resize: transmute::<Resizer<Self>, ops::Resizer>(resize),
+                reset: transmute::<Reset<Self>, ops::Reset>(reset),
+            }
+        }
     });
+
+    /// Whether `AnyKind`'s fast paths do all that this kind's do, so that its table can go straight
+    /// to the slow ones.
+    const IN_SHORTCUT: bool = false;
 
     /// Checks a `Config`'s chunk, before any memory is acquired.
     #[inline(always)]
@@ -140,12 +154,63 @@ pub(crate) trait Cutter: Sized + 'static {
         }
     }
 
-    /// Allocates a chunk. One of size zero takes no memory.
-    fn alloc(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>>;
+    /// Allocates a chunk in the common case, and changes nothing otherwise.
+    fn alloc_fast(_body: &Body<Self>, _layout: Layout) -> Option<NonNull<u8>> {
+        None
+    }
+
+    /// Allocates a chunk that `alloc_fast` did not. One of size zero takes no memory.
+    fn alloc_slow(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+        Self::alloc(body, layout, terms)
+    }
+
+    /// Frees a chunk in the common case, and says whether it did.
+    ///
+    /// # Safety
+    /// As for `free`, if the result is `true`.
+    unsafe fn free_fast(_body: &Body<Self>, _chunk: NonNull<u8>, _layout: Layout) -> bool {
+        false
+    }
+
+    /// # Safety
+    /// As for `free`, and `free_fast` has refused the chunk.
+    unsafe fn free_slow(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
+        unsafe { Self::free(body, chunk, layout) }
+    }
+
+    #[inline]
+    fn alloc(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+        match Self::alloc_fast(body, layout) {
+            Some(chunk) => Ok(chunk),
+            None => rejoin(Self::alloc_slow(body, layout, terms)),
+        }
+    }
 
     /// # Safety
     /// `chunk` is a live chunk of this context with this layout, and is not used again.
-    unsafe fn free(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout);
+    #[inline]
+    unsafe fn free(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
+        // SAFETY: the chunk goes to one of the two.
+        unsafe {
+            if !Self::free_fast(body, chunk, layout) {
+                Self::free_slow(body, chunk, layout);
+            }
+        }
+    }
+
+    /// All of `alloc` as one call, for a caller that has not tried this kind's fast path.
+    #[inline(never)]
+    fn alloc_apart(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+        Self::alloc_fast(body, layout).map_or_else(|| Self::alloc_slow(body, layout, terms), Ok)
+    }
+
+    /// # Safety
+    /// As for `free`.
+    #[inline(never)]
+    unsafe fn free_apart(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
+        // SAFETY: the contract is the same.
+        unsafe { Self::free(body, chunk, layout) }
+    }
 
     /// Changes a chunk's size without copying it, if it can.
     ///

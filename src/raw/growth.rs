@@ -114,6 +114,14 @@ impl Growth {
         size.min(self.max())
     }
 
+    /// `first`, doubled up to twice to hold `expected` bytes, and at most `max`.
+    #[inline]
+    pub fn first_for(self, expected: usize) -> usize {
+        let first = self.first();
+        let doublings = u32::from(first < expected) + u32::from(first < expected / 2);
+        (first << doublings).min(self.max())
+    }
+
     /// Like `next_block`, for a kind that loses nothing at the end of a block and so can take small
     /// steps. Each is within a 32nd of what is `held`.
     #[inline]

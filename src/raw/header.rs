@@ -28,6 +28,7 @@ pub struct Header {
     blocks: Blocks,
     cursor: Cursor,
     /// Smaller chunks have free lists that may be used inline. Zero unless the kind says otherwise.
+    #[cfg(target_pointer_width = "64")]
     listed: Cell<usize>,
     family: Family,
     /// Between fields that start at zero, a long run of which would link `memset`.
@@ -59,13 +60,14 @@ impl Header {
         // SAFETY: the context is announced before anything else uses the tree.
         let family = unsafe { Family::new(parent) };
         let (callbacks, ledger) = (Callbacks::new(), Ledger::new());
-        let (ops, listed) = (Cell::new(MaybeUninit::uninit()), Cell::new(0));
+        let ops = Cell::new(MaybeUninit::uninit());
         // SAFETY: the keeper is aligned to `GRAIN`, and has room for the header.
         unsafe {
             keeper.cast().write(Self {
                 blocks,
                 cursor,
-                listed,
+                #[cfg(target_pointer_width = "64")]
+                listed: Cell::new(0),
                 family,
                 callbacks,
                 name,
@@ -130,21 +132,25 @@ impl Header {
         unsafe { self.cursor.aim(start, start.addr().get()) }
     }
 
+    /// Notes the bytes of the blocks that are about to go, for the next context of this name.
     #[inline(always)]
-    pub fn listed(&self) -> usize {
-        self.listed.get()
+    pub fn bequeath(&self) {
+        let (supply, grown) = (self.blocks.supply(), self.blocks.grown());
+        if supply.is_bounded() && grown != 0 {
+            supply.bequest().leave(self.name, grown);
+        }
     }
 
-    /// # Safety
-    /// The kind's state has the lists that `bound` promises to the inlined paths.
-    #[inline(always)]
-    pub unsafe fn list(&self, bound: usize) {
-        self.listed.set(bound);
-    }
-
-    #[inline(always)]
-    pub fn unlist(&self) {
-        self.listed.set(0);
+    /// The size that the next block should at least have. It is the usual first size, unless this is
+    /// the context's first growth and the last one of its name grew more.
+    #[inline]
+    pub fn first_step(&self) -> usize {
+        let is_first = self.blocks.grown() == 0;
+        self.blocks.growth().first_for(if is_first {
+            self.blocks.supply().bequest().claim(self.name)
+        } else {
+            0
+        })
     }
 
     /// # Safety
@@ -194,5 +200,26 @@ impl Header {
     #[inline(always)]
     pub fn callbacks(&self) -> &Callbacks {
         &self.callbacks
+    }
+}
+
+/// The bound on the lists that are used inline.
+#[cfg(target_pointer_width = "64")]
+impl Header {
+    #[inline(always)]
+    pub fn listed(&self) -> usize {
+        self.listed.get()
+    }
+
+    /// # Safety
+    /// The kind's state has the lists that `bound` promises to the inlined paths.
+    #[inline(always)]
+    pub unsafe fn list(&self, bound: usize) {
+        self.listed.set(bound);
+    }
+
+    #[inline(always)]
+    pub fn unlist(&self) {
+        self.listed.set(0);
     }
 }

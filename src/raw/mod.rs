@@ -3,6 +3,7 @@
 //! A [`header::Header`] is made of small parts, each of which keeps its own fields and invariants.
 
 pub mod audit;
+pub mod bequest;
 pub mod blocks;
 pub mod callback;
 pub mod cursor;

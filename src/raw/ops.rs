@@ -5,14 +5,19 @@ use super::header::Header;
 use crate::base::{error::Result, poison};
 use core::{alloc::Layout, ptr::NonNull};
 
-/// One kind's operations. Each may be called only with a header of that kind, and has the contract
-/// of the kind's method of the same name.
+/// One kind's operations. Each is given a header of that kind, with the provenance of its keeper,
+/// and has the contract of the kind's method of the same name.
 pub struct Ops {
-    pub reset: unsafe fn(&Header),
-    pub alloc: unsafe fn(&Header, Layout, Terms) -> Result<NonNull<u8>>,
-    pub free: unsafe fn(&Header, NonNull<u8>, Layout),
-    pub resize: unsafe fn(&Header, NonNull<u8>, Resize) -> Resized,
+    pub alloc: Alloc,
+    pub free: Free,
+    pub resize: Resizer,
+    pub reset: Reset,
 }
+
+pub type Alloc = unsafe fn(NonNull<Header>, Layout, Terms) -> Result<NonNull<u8>>;
+pub type Free = unsafe fn(NonNull<Header>, NonNull<u8>, Layout);
+pub type Resizer = unsafe fn(NonNull<Header>, NonNull<u8>, Resize) -> Resized;
+pub type Reset = unsafe fn(NonNull<Header>);
 
 /// A request to resize a chunk. Neither size is zero, and the alignments are equal or both at most
 /// `GRAIN`.

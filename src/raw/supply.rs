@@ -3,6 +3,7 @@
 //! The source is touched only for blocks, so an indirect call costs little. It keeps the type out
 //! of users' signatures, and one copy of the slow paths in flash.
 
+use super::bequest::Bequest;
 use super::growth::Growth;
 use super::scrub::scrub;
 use crate::base::arith::BLOCK_MAX;
@@ -25,6 +26,7 @@ pub struct Stored<S> {
 struct Front {
     calls: &'static Calls,
     growth: Growth,
+    bequest: Bequest,
     /// Smaller targets treat all memory as bounded, and save the word.
     #[cfg(target_pointer_width = "64")]
     bounded: bool,
@@ -93,6 +95,7 @@ impl<S: BlockSource> Stored<S> {
         let front = Front {
             calls: &Self::CALLS,
             growth: Growth::hinted(hints),
+            bequest: Bequest::new(),
             #[cfg(target_pointer_width = "64")]
             bounded: hints.bounded,
         };
@@ -115,7 +118,11 @@ impl<S: BlockSource> Stored<S> {
         let Self { front, source } = self;
         // SAFETY: both fields are within `place`.
         unsafe {
-            (&raw mut (*place.as_ptr()).front).write(Front { calls: &Self::CALLS, ..front });
+            (&raw mut (*place.as_ptr()).front).write(Front {
+                calls: &Self::CALLS,
+                bequest: Bequest::new(),
+                ..front
+            });
             (&raw mut (*place.as_ptr()).source).write(source);
         }
         Supply(place.cast(), PhantomData)
@@ -169,6 +176,11 @@ impl<'a> Supply<'a> {
         // SAFETY: `Growth::hinted` clamped it. Knowing that spares creation a test.
         unsafe { core::hint::assert_unchecked(growth.first() <= BLOCK_MAX) };
         growth
+    }
+
+    #[inline(always)]
+    pub fn bequest(&self) -> &Bequest {
+        &self.front().bequest
     }
 
     #[inline(always)]

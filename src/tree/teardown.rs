@@ -46,6 +46,7 @@ unsafe fn empty(header: &Header) -> Option<Detached> {
     // SAFETY: no chunk is used again, and the payload starts aligned.
     unsafe { scrub(payload.cast(), payload.len(), blocks.status().any(Marks::WIPE)) };
     poison::close(payload.cast(), payload.len());
+    header.bequeath();
     // SAFETY: the dependants are gone, and the blocks go now.
     unsafe {
         blocks.status().clear_extras();
@@ -101,6 +102,7 @@ unsafe fn delete_grown_child(context: NonNull<Header>) {
         return unsafe { delete(context) };
     }
     let blocks = header.blocks();
+    header.bequeath();
     // SAFETY: the context has a parent, whose source granted its blocks, and has no dependants.
     unsafe {
         header.family().leave();
@@ -165,6 +167,7 @@ unsafe fn remove(context: NonNull<Header>) {
         // SAFETY: the context has a parent, and is being deleted.
         unsafe { header.family().leave() };
     }
+    header.bequeath();
     blocks.limits().discharge(blocks.held());
     // SAFETY: the context is out of its tree, and no chunk is used again.
     unsafe { hand_back(blocks, blocks.remains()) };

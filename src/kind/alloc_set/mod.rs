@@ -83,6 +83,7 @@ impl Cutter for AllocSet {
     const AMPLE_SIZE: usize = Body::<Classes>::SIZE;
     #[cfg(not(target_pointer_width = "64"))]
     const AMPLE_SIZE: usize = Self::BOUNDED_SIZE;
+    const IN_SHORTCUT: bool = true;
     const BOUNDED_SIZE: usize = Body::<Merging>::SIZE;
 
     #[inline(always)]
@@ -110,30 +111,42 @@ impl Cutter for AllocSet {
         forward!(body, W => W::follow_no_grow(body))
     }
 
-    /// On 64 bits only the classes are inlined. Their shortcut finds nothing in a merging context.
-    #[inline]
-    fn alloc(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+    #[inline(always)]
+    fn alloc_fast(body: &Body<Self>, layout: Layout) -> Option<NonNull<u8>> {
+        // On 64 bits this is the classes', which finds nothing in a merging context.
         #[cfg(target_pointer_width = "64")]
-        return match classes::shortcut::alloc(body.header(), layout) {
-            Some(chunk) => Ok(chunk),
-            None => super::cutter::rejoin(Self::alloc_slow(body, layout, terms)),
-        };
+        return classes::shortcut::alloc(body.header(), layout);
         #[cfg(not(target_pointer_width = "64"))]
-        forward!(body, W => W::alloc(body, layout, terms))
+        forward!(body, W => W::alloc_fast(body, layout))
     }
 
-    #[inline]
-    unsafe fn free(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
+    #[inline(never)]
+    fn alloc_slow(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+        forward!(body, W => match W::IN_SHORTCUT {
+            true => W::alloc_slow(body, layout, terms),
+            false => W::alloc_apart(body, layout, terms),
+        })
+    }
+
+    #[inline(always)]
+    unsafe fn free_fast(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) -> bool {
         #[cfg(target_pointer_width = "64")]
-        // SAFETY: the chunk is live with this layout, and goes to one of the two.
-        unsafe {
-            if !classes::shortcut::free(body.header(), chunk, layout) {
-                Self::free_slow(body, chunk, layout);
-            }
-        }
+        // SAFETY: the shortcut has this method's contract.
+        return unsafe { classes::shortcut::free(body.header(), chunk, layout) };
         #[cfg(not(target_pointer_width = "64"))]
         // SAFETY: each way has this method's contract.
-        forward!(body, W => unsafe { W::free(body, chunk, layout) })
+        forward!(body, W => unsafe { W::free_fast(body, chunk, layout) })
+    }
+
+    #[inline(never)]
+    unsafe fn free_slow(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
+        // SAFETY: each way has this method's contract.
+        forward!(body, W => unsafe {
+            match W::IN_SHORTCUT {
+                true => W::free_slow(body, chunk, layout),
+                false => W::free_apart(body, chunk, layout),
+            }
+        })
     }
 
     #[inline]
@@ -144,21 +157,5 @@ impl Cutter for AllocSet {
 
     fn survey(body: &Body<Self>, audit: &mut Audit<'_>) -> core::result::Result<usize, Fault> {
         forward!(body, W => W::survey(body, audit))
-    }
-}
-
-#[cfg(target_pointer_width = "64")]
-impl AllocSet {
-    #[inline(never)]
-    fn alloc_slow(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
-        forward!(body, W => W::alloc(body, layout, terms))
-    }
-
-    /// # Safety
-    /// As for `Cutter::free`.
-    #[inline(never)]
-    unsafe fn free_slow(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
-        // SAFETY: each way has this method's contract.
-        forward!(body, W => unsafe { W::free(body, chunk, layout) })
     }
 }

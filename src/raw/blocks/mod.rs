@@ -59,6 +59,13 @@ pub struct Blocks {
 #[must_use]
 pub struct Detached(Block);
 
+/// The same address, with the provenance that was exposed when its block was acquired.
+#[inline(always)]
+fn exposed(ptr: NonNull<u8>) -> NonNull<u8> {
+    // SAFETY: the address is that of a `NonNull`.
+    unsafe { NonNull::new_unchecked(core::ptr::with_exposed_provenance_mut(ptr.addr().get())) }
+}
+
 impl Blocks {
     /// # Safety
     /// `supply` granted the site's keeper, and the result is written at its start before it is
@@ -132,7 +139,9 @@ impl Blocks {
     /// The keeper's first byte, with the provenance of all of it.
     #[inline(always)]
     pub fn keeper(&self) -> NonNull<u8> {
-        self.start.with_addr(NonNull::from(self).addr())
+        let this = NonNull::from(self).cast();
+        // The compiler does not see that `with_addr` gives the same address, and computes it.
+        if cfg!(miri) { self.start.with_addr(this.addr()) } else { exposed(this) }
     }
 
     /// The layout to release the keeper with.
@@ -195,9 +204,7 @@ impl Blocks {
         if cfg!(miri) {
             return self.block_around(chunk).map_or(chunk, |block| block.with_addr(chunk.addr()));
         }
-        let ptr = core::ptr::with_exposed_provenance_mut(chunk.addr().get());
-        // SAFETY: the address is that of a `NonNull`.
-        unsafe { NonNull::new_unchecked(ptr) }
+        exposed(chunk)
     }
 
     /// Adds an ordinary block, and returns its payload, which has at least `least` bytes. If the
@@ -205,7 +212,13 @@ impl Blocks {
     #[inline(always)]
     pub fn grow(&self, least: usize, terms: Terms) -> Result<NonNull<[u8]>> {
         self.may_grow(terms)?;
-        self.add_next(least, terms).map(Block::payload)
+        self.add_ordinary(least, self.next_block(least), terms).map(Block::payload)
+    }
+
+    /// The usual size of the next block, when its payload must have `least` bytes.
+    #[inline]
+    pub fn next_block(&self, least: usize) -> usize {
+        self.growth.next_block(self.held(), least.saturating_add(RECORD))
     }
 
     /// Like `grow`, with the kind's own choice of the usual size.
@@ -241,12 +254,6 @@ impl Blocks {
     }
 
     #[inline(never)]
-    fn add_next(&self, least: usize, terms: Terms) -> Result<Block> {
-        let usual = self.growth.next_block(self.held(), least.saturating_add(RECORD));
-        self.add_ordinary(least, usual, terms)
-    }
-
-    #[inline]
     fn add_ordinary(&self, least: usize, usual: usize, terms: Terms) -> Result<Block> {
         let (need, mut size) = (least.saturating_add(RECORD), usual.min(self.limits().room()));
         let granted = loop {

@@ -84,11 +84,11 @@ impl Class {
     }
 }
 
-/// These are the slow paths. `AllocSet` tries the `shortcut` first.
 impl Cutter for Classes {
     type State = State;
 
     const NAME: &'static str = "AllocSet";
+    const IN_SHORTCUT: bool = true;
 
     #[inline(always)]
     unsafe fn init(body: NonNull<Body<Self>>, _: Birth) {
@@ -116,7 +116,18 @@ impl Cutter for Classes {
     fn follow_no_grow(_: &Body<Self>) {}
 
     #[inline(always)]
-    fn alloc(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+    fn alloc_fast(body: &Body<Self>, layout: Layout) -> Option<NonNull<u8>> {
+        shortcut::alloc(body.header(), layout)
+    }
+
+    #[inline(always)]
+    unsafe fn free_fast(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) -> bool {
+        // SAFETY: the contract is the same.
+        unsafe { shortcut::free(body.header(), chunk, layout) }
+    }
+
+    #[inline(always)]
+    fn alloc_slow(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
         if layout.align() > GRAIN {
             return body.alloc_aligned(layout, terms);
         }
@@ -127,7 +138,7 @@ impl Cutter for Classes {
     }
 
     #[inline(always)]
-    unsafe fn free(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
+    unsafe fn free_slow(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
         // SAFETY: `alloc` made the same choice for this layout.
         unsafe {
             if layout.align() > GRAIN {

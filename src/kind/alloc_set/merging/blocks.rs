@@ -10,7 +10,7 @@
 use super::run::Run;
 use super::runs::Table;
 use super::tag::Tag;
-use super::{Body, Merging, PROBES, State, room_for, stride};
+use super::{Body, Merging, State, room_for, stride};
 use crate::base::arith::{self, GRAIN, PAD_MAX, SMALL_MAX, WORD};
 use crate::base::error::{AllocError, Result};
 use crate::base::poison;
@@ -94,9 +94,12 @@ impl Body<Merging> {
     pub(super) fn refill(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
         let blocks = self.blocks();
         blocks.may_grow(terms)?;
-        self.flush_cache();
-        if let Some(chunk) = self.take(layout, usize::MAX) {
-            return Ok(chunk);
+        let room = room_for(layout);
+        if self.has_cached() || self.state().runs.may_hide(room) {
+            self.flush_cache();
+            if let Some(chunk) = self.take_for(layout, usize::MAX) {
+                return Ok(chunk);
+            }
         }
         // An empty block that is too small must not be why the source or a limit refuses.
         // SAFETY: the sentinel is within the current payload.
@@ -114,8 +117,10 @@ impl Body<Merging> {
             unsafe { Tag::OWN.put_below(chunk.add(stride)) };
             return Ok(chunk);
         }
-        self.grow(room_for(layout), terms)?;
-        self.take(layout, PROBES).ok_or(AllocError::OutOfMemory)
+        self.grow(room, terms)?;
+        // SAFETY: `room_for` gives a stride, and the chunk is new.
+        unsafe { self.cut(room).map(|chunk| self.align(chunk, layout)) }
+            .ok_or(AllocError::OutOfMemory)
     }
 
     #[inline(always)]
@@ -130,7 +135,11 @@ impl Body<Merging> {
         let (blocks, State { cursor, current, runs, .. }) = (self.blocks(), self.state());
         let grows_up = runs.table_chunk().is_none() && blocks.held() >= YOUNG_MAX;
         let least = room.saturating_add(SENTINEL + if grows_up { TABLE } else { 0 });
-        let new = blocks.grow_by(least, blocks.growth().next_step(blocks.held()), terms)?;
+        let new = blocks.grow_by(
+            least,
+            blocks.growth().next_step(blocks.held()).max(self.header().first_step()),
+            terms,
+        )?;
         // The table never moves, so it starts a block that stays small.
         let may_join = |old: &NonNull<[u8]>| {
             let has_table = runs
@@ -157,7 +166,7 @@ impl Body<Merging> {
         }
         if tail_len != 0 {
             // SAFETY: the cursor has left the range, which touched no run.
-            unsafe { self.settle(tail, tail_len) };
+            unsafe { self.settle(tail, tail_len, Tag::below(tail)) };
         }
         Ok(())
     }
@@ -166,16 +175,17 @@ impl Body<Merging> {
     ///
     /// # Safety
     /// The `len` bytes at `start` are as `Runs::add` needs them, and touch no run or cursor.
-    #[inline]
-    pub(super) unsafe fn settle(&self, start: NonNull<u8>, len: usize) {
+    /// `below` is the tag below them.
+    #[cfg_attr(not(memcx_small), inline(always))]
+    pub(super) unsafe fn settle(&self, start: NonNull<u8>, len: usize, below: Tag) {
         // SAFETY: what is below is used, or a sentinel. One that is `FIRST` starts the payload of an
         // ordinary block.
         unsafe {
-            let below = Tag::below(start);
             if below.is_first()
                 && capacity(Blocks::payload_from(start.sub(SENTINEL))) == len
                 && !self.blocks().is_frozen(Terms::empty())
             {
+                self.stir_cache();
                 return self.blocks().release(start.sub(SENTINEL));
             }
             below.with_run_above(true).put_below(start);
@@ -193,7 +203,7 @@ impl Body<Merging> {
         unsafe {
             cursor.aim(start, start.addr().get());
             if tail_len != 0 {
-                self.settle(tail, tail_len);
+                self.settle(tail, tail_len, Tag::below(tail));
             }
         }
     }
@@ -212,6 +222,7 @@ impl Body<Merging> {
         let (blocks, cursor) = (self.blocks(), &self.state().cursor);
         let step = blocks.growth().next_step(blocks.held());
         if let Some(payload) = self.current().filter(|_| cursor.room() / 2 > step) {
+            self.stir_cache();
             // SAFETY: the payload is an ordinary block's, and is unused from the cursor on.
             unsafe {
                 cursor.aim(cursor.at(), blocks.truncate(payload, cursor.at().addr().get() + step))
@@ -281,7 +292,7 @@ impl Body<Merging> {
     /// Frees the table, if it alone keeps its block and the context is small without that.
     fn release_table(&self) {
         let (blocks, State { current, runs, .. }) = (self.blocks(), self.state());
-        let is_idle = current.get().is_none() && runs.cache().is_some_and(|cache| cache.len() == 0);
+        let is_idle = current.get().is_none() && !self.has_cached();
         let Some(table) = runs.table_chunk().filter(|&table| is_idle && !blocks.in_keeper(table))
         else {
             return;
@@ -296,7 +307,7 @@ impl Body<Merging> {
             unsafe {
                 runs.drop_table();
                 poison::close(table, TABLE);
-                self.merge(table, TABLE);
+                self.merge_aside(table, TABLE);
             }
         }
     }

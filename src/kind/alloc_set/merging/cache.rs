@@ -3,7 +3,7 @@
 //! To its neighbours a cached chunk is still used. Skipping the merge and the later split halves the
 //! instructions of most programs.
 
-use crate::base::arith::{GRAIN, last_byte};
+use crate::base::arith::{GRAIN, last_byte, round_down};
 use crate::base::list::FreeList;
 use core::{cell::Cell, ptr::NonNull};
 
@@ -12,17 +12,26 @@ pub const LISTS: usize = 13;
 /// The largest size that is cached, which with its tag fills a chunk of the last list.
 const SIZE_MAX: usize = LISTS * GRAIN - 1;
 
-/// The most chunks, which bounds the time that it takes to merge them all.
-const CHUNKS_MAX: usize = 64;
+/// The most that the cached chunks may weigh.
+pub const WEIGHT_MAX: usize = 8192;
+
+/// A chunk weighs its stride and 24 more. So the weight bounds both the memory in the cache and the
+/// number of chunks, which is what it takes time to merge.
+#[inline(always)]
+pub const fn weight(size: usize) -> usize {
+    round_down(size, GRAIN) + 32
+}
 
 /// Invariant: a chunk on the list `n` is a used one with the stride for `n * GRAIN` bytes, whose
 /// payload nobody has.
 #[repr(C)]
 pub struct Cache {
     lists: [FreeList; LISTS],
-    /// How many more chunks it takes.
+    /// How much more weight it takes.
     room: Cell<usize>,
     capacity: Cell<usize>,
+    /// It keeps its full capacity while the context has fewer spare bytes than this.
+    calm: Cell<usize>,
 }
 
 impl Cache {
@@ -48,7 +57,7 @@ impl Cache {
     #[inline(always)]
     pub fn pop(&self, size: usize) -> Option<NonNull<u8>> {
         let chunk = self.lists.get(size / GRAIN)?.pop()?;
-        self.room.set(self.room.get() + 1);
+        self.room.set(self.room.get() + weight(size));
         Some(chunk)
     }
 
@@ -59,7 +68,7 @@ impl Cache {
     #[inline(always)]
     pub unsafe fn push(&self, chunk: NonNull<u8>, size: usize) -> bool {
         let (Some(list), Some(room)) =
-            (self.lists.get(size / GRAIN), self.room.get().checked_sub(1))
+            (self.lists.get(size / GRAIN), self.room.get().checked_sub(weight(size)))
         else {
             return false;
         };
@@ -69,20 +78,33 @@ impl Cache {
         true
     }
 
+    /// What the cached chunks weigh.
     #[inline(always)]
-    pub fn len(&self) -> usize {
+    pub fn load(&self) -> usize {
         self.capacity.get() - self.room.get()
     }
 
-    /// Takes at most as many chunks as `bytes` could hold of the largest. Fails if it has more than
-    /// that already.
+    /// Whether `share` would change nothing, as long as the allowance has not fallen.
     #[inline(always)]
-    pub fn limit_to(&self, bytes: usize) -> bool {
-        let capacity = (bytes / (SIZE_MAX + 1).next_power_of_two()).min(CHUNKS_MAX);
-        let Some(room) = capacity.checked_sub(self.len()) else { return false };
+    pub fn is_calm(&self, spare: usize) -> bool {
+        spare < self.calm.get()
+    }
+
+    /// Takes what the `spare` bytes leave of an `allowance`. Fails if it has more than that already.
+    #[inline(always)]
+    pub fn share(&self, allowance: usize, spare: usize) -> bool {
+        let capacity = allowance.saturating_sub(spare).min(WEIGHT_MAX);
+        let Some(room) = capacity.checked_sub(self.load()) else { return false };
         self.room.set(room);
         self.capacity.set(capacity);
+        self.calm.set(allowance.saturating_sub(WEIGHT_MAX));
         true
+    }
+
+    /// Says that the allowance may have fallen.
+    #[inline(always)]
+    pub fn stir(&self) {
+        self.calm.set(0);
     }
 
     /// Each list, with a size that its chunks were allocated for.

@@ -29,7 +29,7 @@ use crate::base::arith::{self, GRAIN, last_byte};
 use crate::base::error::Result;
 use crate::base::fault::Fault;
 use crate::base::poison;
-use crate::kind::cutter::{Birth, Body, Cutter, rejoin};
+use crate::kind::cutter::{Birth, Body, Cutter};
 use crate::raw::audit::Audit;
 use crate::raw::blocks::Terms;
 use crate::raw::cursor::Cursor;
@@ -83,6 +83,9 @@ impl Cutter for Merging {
     type State = State;
 
     const NAME: &'static str = "AllocSet";
+    /// Below 64 bits this is the only way, so `AllocSet` inlines its fast paths and its slow ones
+    /// are `AllocSet`'s own.
+    const IN_SHORTCUT: bool = cfg!(not(target_pointer_width = "64"));
 
     #[inline]
     unsafe fn init(body: NonNull<Body<Self>>, _: Birth) {
@@ -122,36 +125,56 @@ impl Cutter for Merging {
         }
     }
 
-    #[inline]
-    fn alloc(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+    /// Takes a chunk from the cache, or from the cursor unless a grown context has a run. Using the
+    /// runs first takes about a tenth less memory.
+    #[inline(always)]
+    fn alloc_fast(body: &Body<Self>, layout: Layout) -> Option<NonNull<u8>> {
         let (runs, size) = (&body.state().runs, layout.size());
-        if layout.align() <= GRAIN {
-            if Cache::covers(size)
-                && let Some(chunk) = runs.cache().and_then(|cache| cache.pop(size))
-            {
-                return Ok(chunk);
-            }
-            // A grown context uses its runs first, which takes about a tenth less memory.
-            if last_byte(size) < INLINE_MAX
-                && runs.has_no_bins()
-                // SAFETY: the argument is a stride.
-                && let Some(chunk) = unsafe { body.cut(stride(size)) }
-            {
-                return Ok(chunk);
-            }
+        if layout.align() > GRAIN {
+            return None;
         }
-        rejoin(body.alloc_slow(layout, terms))
+        if Cache::covers(size)
+            && let Some(chunk) = runs.cache().and_then(|cache| cache.pop(size))
+        {
+            return Some(chunk);
+        }
+        // SAFETY: the argument is a stride.
+        (last_byte(size) < INLINE_MAX && runs.has_no_bins())
+            .then(|| unsafe { body.cut(stride(size)) })?
     }
 
-    #[inline]
-    unsafe fn free(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
-        let size = layout.size();
-        // SAFETY: the chunk was allocated for `size` bytes, and is given up to one of the two.
-        unsafe {
-            let cache = body.state().runs.cache().filter(|_| Cache::covers(size));
-            if !cache.is_some_and(|cache| cache.push(chunk, size)) {
-                body.free_slow(chunk, size);
-            }
+    #[inline(always)]
+    unsafe fn free_fast(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) -> bool {
+        let (runs, size) = (&body.state().runs, layout.size());
+        // SAFETY: the chunk was allocated for this size, and is given up.
+        Cache::covers(size) && runs.cache().is_some_and(|cache| unsafe { cache.push(chunk, size) })
+    }
+
+    #[cfg_attr(target_pointer_width = "64", inline(never))]
+    #[cfg_attr(not(target_pointer_width = "64"), inline(always))]
+    fn alloc_slow(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+        if layout.size() == 0 || layout.align() > GRAIN {
+            return body.alloc_odd(layout, terms);
+        }
+        // SAFETY: the argument is a stride.
+        unsafe { body.take(stride(layout.size()), PROBES) }
+            .map_or_else(|| body.refill(layout, terms), Ok)
+    }
+
+    #[cfg_attr(target_pointer_width = "64", inline(never))]
+    #[cfg_attr(not(target_pointer_width = "64"), inline(always))]
+    unsafe fn free_slow(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
+        if layout.size() == 0 {
+            return;
+        }
+        // SAFETY: the chunk has the stride for its size, and is given up.
+        let rewound = unsafe { body.merge(chunk, stride(layout.size())) };
+        let runs = &body.state().runs;
+        if runs.cache().is_some_and(|cache| !cache.is_calm(runs.spare())) {
+            body.size_cache();
+        }
+        if rewound {
+            body.shed_room();
         }
     }
 
@@ -168,6 +191,7 @@ impl Cutter for Merging {
             } else if new < old {
                 resize.close_tail(chunk);
                 body.shorten(chunk, old, new);
+                body.size_cache();
                 body.shed_room();
                 Resized::At(chunk)
             } else {
@@ -194,47 +218,57 @@ impl Body<Merging> {
         Some(chunk)
     }
 
+    /// Allocates a chunk that is empty, or has an alignment above `GRAIN`.
+    #[cold]
     #[inline(never)]
-    fn alloc_slow(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+    fn alloc_odd(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
         if layout.size() == 0 {
             return Ok(arith::dangling(layout.align()));
         }
-        self.take(layout, PROBES).map_or_else(|| self.refill(layout, terms), Ok)
+        self.take_for(layout, PROBES).map_or_else(|| self.refill(layout, terms), Ok)
+    }
+
+    /// Like `take`, for any layout.
+    #[inline(never)]
+    fn take_for(&self, layout: Layout, probes: usize) -> Option<NonNull<u8>> {
+        // SAFETY: `room_for` gives a stride, and the chunk is new.
+        unsafe { Some(self.align(self.take(room_for(layout), probes)?, layout)) }
     }
 
     /// Takes a chunk from the start of a run, or else from the cursor.
-    #[inline]
-    fn take(&self, layout: Layout, probes: usize) -> Option<NonNull<u8>> {
-        let (runs, len) = (&self.state().runs, room_for(layout));
-        let chunk = match runs.find(len, probes) {
-            // SAFETY: the run is the context's and has `len` bytes, and what is below it is used.
-            Some(run) => unsafe {
-                let chunk = run.start();
-                runs.remove(run);
-                Tag::below(chunk).with_run_above(false).put_below(chunk);
-                self.end_chunk(chunk.add(len), run.len() - len);
-                chunk
-            },
-            // SAFETY: `room_for` gives a stride.
-            None => unsafe { self.cut(len) }?,
-        };
-        // SAFETY: the chunk is new, and has the room for this layout.
-        Some(if layout.align() > GRAIN { unsafe { self.align(chunk, layout) } } else { chunk })
-    }
-
-    /// Ends a chunk that has been given part of a run, and makes a run of the `rest`.
     ///
     /// # Safety
-    /// A used chunk ends at `end`. The `rest` bytes from there were the top of a run, which has left
-    /// its list.
-    #[inline(always)]
-    unsafe fn end_chunk(&self, end: NonNull<u8>, rest: usize) {
-        // SAFETY: the rest is unused, and what is above it touched the old run, so is no run.
+    /// As for `cut`.
+    #[cfg_attr(not(memcx_small), inline(always))]
+    unsafe fn take(&self, stride: usize, probes: usize) -> Option<NonNull<u8>> {
+        // SAFETY: the run is the context's and has room for the stride. What is below it is used.
         unsafe {
-            Tag::USED.with_run_above(rest != 0).put_below(end);
-            if rest != 0 {
-                self.state().runs.add(end, rest);
+            let Some(run) = self.state().runs.find(stride, probes) else { return self.cut(stride) };
+            let chunk = run.start();
+            Tag::below(chunk).with_run_above(false).put_below(chunk);
+            self.split(run, stride);
+            Some(chunk)
+        }
+    }
+
+    /// Takes the first `len` bytes off a run, and ends a used chunk there.
+    ///
+    /// # Safety
+    /// The run is this context's. `len` is a multiple of `GRAIN`, not zero, and at most its length.
+    #[inline(always)]
+    unsafe fn split(&self, run: Run, len: usize) {
+        let (runs, rest) = (&self.state().runs, run.len() - len);
+        // SAFETY: the rest is unused, and what is above it touched the old run, so is no run. The
+        // tag is written last, since it may lie on the old run's words.
+        unsafe {
+            let end = run.start().add(len);
+            if !runs.stretch(run, rest) {
+                runs.remove(run);
+                if rest != 0 {
+                    runs.add(end, rest);
+                }
             }
+            Tag::USED.with_run_above(rest != 0).put_below(end);
         }
     }
 
@@ -242,9 +276,11 @@ impl Body<Merging> {
     ///
     /// # Safety
     /// `outer` is a new chunk whose stride is the `room_for` the layout, and has no block of its own.
-    #[cold]
-    #[inline(never)]
+    #[inline]
     unsafe fn align(&self, outer: NonNull<u8>, layout: Layout) -> NonNull<u8> {
+        if layout.align() <= GRAIN {
+            return outer;
+        }
         let skip = arith::padding(outer.addr().get(), layout.align());
         let (whole, kept) = (room_for(layout), skip + stride(layout.size()));
         // SAFETY: the skip is at most the room's surplus. A new tag makes a used chunk of it.
@@ -254,54 +290,62 @@ impl Body<Merging> {
             }
             if skip != 0 {
                 Tag::USED.put_below(outer.add(skip));
-                self.merge(outer, skip);
+                self.merge_aside(outer, skip);
             }
             outer.add(skip)
         }
     }
 
-    /// # Safety
-    /// As for `Cutter::free`, with the layout's size.
-    #[inline(never)]
-    unsafe fn free_slow(&self, chunk: NonNull<u8>, size: usize) {
-        if size != 0 {
-            // SAFETY: the chunk has the stride for its size, and is given up.
-            unsafe { self.merge(chunk, stride(size)) };
-            self.size_cache();
-            self.shed_room();
-        }
-    }
-
-    /// Frees a chunk, and merges it with what is free on both sides.
+    /// Frees a chunk, and merges it with what is free on both sides. Says whether that was the
+    /// cursor's range.
     ///
     /// # Safety
     /// `chunk` is a used chunk of this context with this `stride`, and is not used again.
-    #[inline]
-    unsafe fn merge(&self, chunk: NonNull<u8>, stride: usize) {
+    #[cfg_attr(not(memcx_small), inline(always))]
+    unsafe fn merge(&self, chunk: NonNull<u8>, stride: usize) -> bool {
         let State { cursor, runs, .. } = self.state();
         // SAFETY: each tag says what is beside the chunk, and a run that has left its list is unused.
         unsafe {
             let (mut start, mut len, end) = (chunk, stride, chunk.add(stride));
             let tag = Tag::below(end);
             if tag == Tag::OWN {
-                return self.blocks().free_own(chunk, stride);
+                self.stir_cache();
+                self.blocks().free_own(chunk, stride);
+                return false;
             }
-            if Tag::below(start).ends_run() {
-                let below = Run::ending_at(start);
-                runs.remove(below);
-                (start, len) = (below.start(), len + below.len());
-            }
-            if end == cursor.at() {
-                Tag::below(start).with_run_above(false).put_below(start);
-                return cursor.aim(start, cursor.end());
+            let mut below = Tag::below(start);
+            if below.ends_run() {
+                let run = Run::ending_at(start);
+                runs.remove(run);
+                (start, len) = (run.start(), len + run.len());
+                below = Tag::below(start);
             }
             if tag.is_below_run() {
                 let above = Run::starting_at(end);
-                runs.remove(above);
                 len += above.len();
+                if !below.is_first() && runs.stretch(above, len) {
+                    below.with_run_above(true).put_below(start);
+                    return false;
+                }
+                runs.remove(above);
+            } else if end == cursor.at() {
+                below.with_run_above(false).put_below(start);
+                cursor.aim(start, cursor.end());
+                return true;
             }
-            self.settle(start, len);
+            self.settle(start, len, below);
+            false
         }
+    }
+
+    /// `merge` for the rarer callers, which share one copy of it.
+    ///
+    /// # Safety
+    /// As for `merge`.
+    #[inline(never)]
+    unsafe fn merge_aside(&self, chunk: NonNull<u8>, stride: usize) {
+        // SAFETY: the contract is the same.
+        unsafe { self.merge(chunk, stride) };
     }
 
     /// Frees the top of a chunk.
@@ -315,7 +359,7 @@ impl Body<Merging> {
         // SAFETY: a new tag makes two used chunks of it, and the upper one keeps the old tag.
         unsafe {
             Tag::USED.put_below(chunk.add(new));
-            self.merge(chunk.add(new), old - new);
+            self.merge_aside(chunk.add(new), old - new);
         }
     }
 
@@ -326,21 +370,18 @@ impl Body<Merging> {
     /// `new` is a larger stride.
     #[inline(always)]
     unsafe fn lengthen(&self, chunk: NonNull<u8>, old: usize, new: usize, tag: Tag) -> bool {
-        let State { cursor, runs, .. } = self.state();
         // SAFETY: the tag says whether a run is above, and the chunk ends within the room it gets.
         unsafe {
-            let rest = if cursor.recut(chunk, old, new) {
-                0
+            if self.state().cursor.recut(chunk, old, new) {
+                Tag::USED.put_below(chunk.add(new));
             } else if tag.is_below_run()
                 && let above = Run::starting_at(chunk.add(old))
-                && let Some(rest) = (old + above.len()).checked_sub(new)
+                && above.len() >= new - old
             {
-                runs.remove(above);
-                rest
+                self.split(above, new - old);
             } else {
                 return false;
-            };
-            self.end_chunk(chunk.add(new), rest);
+            }
         }
         true
     }
@@ -366,15 +407,21 @@ impl Body<Merging> {
 
     /// Keeps the cache from pinning memory that is otherwise free. What is cached, and the runs,
     /// may together take the keeper and three quarters of the other blocks.
-    #[inline(always)]
+    #[inline(never)]
     fn size_cache(&self) {
         let (blocks, runs) = (self.blocks(), &self.state().runs);
-        if let (Some(cache), Some(spare)) = (runs.cache(), runs.spare())
+        if let Some(cache) = runs.cache()
             && !blocks.is_frozen(Terms::empty())
-            && !cache.limit_to((blocks.held() - blocks.grown() / 4).saturating_sub(spare))
+            && !cache.share(blocks.held() - blocks.grown() / 4, runs.spare())
         {
             self.close_cache();
         }
+    }
+
+    /// Has the next slow `free` size the cache again, since the context is about to hold less.
+    #[inline(always)]
+    fn stir_cache(&self) {
+        self.state().runs.cache().into_iter().for_each(Cache::stir);
     }
 
     /// Empties the cache, and has it take no chunk until `size_cache` finds room.
@@ -382,21 +429,22 @@ impl Body<Merging> {
     fn close_cache(&self) {
         self.flush_cache();
         if let Some(cache) = self.state().runs.cache() {
-            cache.limit_to(0);
+            cache.share(0, 0);
         }
+    }
+
+    #[inline(always)]
+    fn has_cached(&self) -> bool {
+        self.state().runs.cache().is_some_and(|cache| cache.load() != 0)
     }
 
     /// Merges every cached chunk.
     #[inline(never)]
     fn flush_cache(&self) {
-        let runs = &self.state().runs;
-        if runs.cache().is_none_or(|cache| cache.len() == 0) {
-            return;
-        }
         for size in (0..cache::LISTS).map(|list| list * GRAIN) {
-            while let Some(chunk) = runs.cache().and_then(|cache| cache.pop(size)) {
+            while let Some(chunk) = self.state().runs.cache().and_then(|cache| cache.pop(size)) {
                 // SAFETY: a cached chunk is a used one with this stride, which nobody has.
-                unsafe { self.merge(chunk, stride(size)) };
+                unsafe { self.merge_aside(chunk, stride(size)) };
             }
         }
     }

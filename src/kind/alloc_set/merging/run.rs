@@ -166,8 +166,7 @@ impl Run {
         unsafe {
             let end = start.add(len).cast::<Word>();
             if !tiny {
-                store(start.cast(), ptr::without_provenance_mut(len + 1));
-                store(end.sub(3), ptr::without_provenance_mut(len + 1));
+                Self { end: end.cast(), len }.set_len(len);
             }
             store(end.sub(2), next.map_or(ptr::null_mut(), NonNull::as_ptr));
             store(end.sub(1), foot(head.0).cast());
@@ -175,6 +174,18 @@ impl Run {
             if let Some(next) = next {
                 store(next.cast().sub(1), foot(end.sub(2)).cast());
             }
+        }
+    }
+
+    /// # Safety
+    /// The run is not tiny, and `len` is three words or more. That many bytes before its end are
+    /// unused, or its own.
+    #[inline(always)]
+    pub unsafe fn set_len(self, len: usize) {
+        // SAFETY: both words are in the run, and neither is a link.
+        unsafe {
+            store(self.end.sub(len).cast(), ptr::without_provenance_mut(len + 1));
+            store(self.end.cast().sub(3), ptr::without_provenance_mut(len + 1));
         }
     }
 

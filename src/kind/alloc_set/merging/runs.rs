@@ -8,9 +8,9 @@ use super::cache::Cache;
 use super::run::{Head, Link, Run, SMALLEST};
 use crate::base::arith::{GRAIN, WORD};
 use crate::base::poison;
-use core::{cell::Cell, ptr::NonNull};
+use core::{cell::Cell, num::NonZero, ptr::NonNull};
 
-/// The last bin has every run from 32 KiB on, or from 8 MiB on 64 bits.
+/// The last bin has every run from 24 KiB on, or from 6 MiB on 64 bits.
 const BINS: usize = if WORD >= 8 { 48 } else { 32 };
 
 /// A bit for each bin.
@@ -26,8 +26,6 @@ const EXACT: usize = 128;
 #[repr(C)]
 pub struct Table {
     cache: Cache,
-    /// The bytes of the runs in the bins.
-    spare: Cell<usize>,
     bins: [Head; BINS],
 }
 
@@ -40,21 +38,20 @@ pub struct Table {
 pub struct Runs {
     table: Cell<Option<NonNull<Table>>>,
     occupied: Cell<Bits>,
+    /// The bytes of all the runs.
+    spare: Cell<usize>,
     /// For the tiny runs, and for the rest.
     young: [Head; 2],
 }
 
 #[inline(always)]
-fn bin_of(mut len: usize) -> usize {
+fn bin_of(len: usize) -> usize {
     if len < EXACT {
-        return len.wrapping_sub(1) / GRAIN % BINS;
+        return len / GRAIN;
     }
-    // Small cores have no instruction for a logarithm, and few runs are long.
-    let mut bin = EXACT / GRAIN - 1;
-    while len >= 2 * EXACT {
-        (len, bin) = (len / 2, bin + 2);
-    }
-    (bin + (len - EXACT) / (EXACT / 2)).min(BINS - 1)
+    let shift = len.ilog2() as usize - 1;
+    let above = 2 * (shift + 1 - EXACT.ilog2() as usize) + (len >> shift & 1);
+    (EXACT / GRAIN + above).min(BINS - 1)
 }
 
 impl Runs {
@@ -63,6 +60,7 @@ impl Runs {
         Self {
             table: Cell::new(None),
             occupied: Cell::new(0),
+            spare: Cell::new(0),
             young: [Head::empty(), Head::empty()],
         }
     }
@@ -75,6 +73,7 @@ impl Runs {
     pub unsafe fn clear(&self) {
         self.table.set(None);
         self.occupied.set(0);
+        self.spare.set(0);
         self.young.iter().for_each(Head::clear);
     }
 
@@ -96,10 +95,9 @@ impl Runs {
         self.table().map(|table| &table.cache)
     }
 
-    /// The bytes of a grown context's runs.
     #[inline(always)]
-    pub fn spare(&self) -> Option<usize> {
-        self.table().map(|table| table.spare.get())
+    pub fn spare(&self) -> usize {
+        self.spare.get()
     }
 
     /// Whether no bin has a run, as in every young context.
@@ -118,8 +116,9 @@ impl Runs {
     /// # Safety
     /// The `len` bytes at `start` are unused, in no run, and in one of the context's blocks. Both
     /// are multiples of `GRAIN`, and `len` is not zero.
-    #[inline]
+    #[cfg_attr(not(memcx_small), inline(always))]
     pub unsafe fn add(&self, start: NonNull<u8>, len: usize) {
+        self.spare.set(self.spare.get() + len);
         if Run::is_sliver(len) {
             // SAFETY: the word is unused.
             return unsafe { Run::make_sliver(start) };
@@ -128,7 +127,6 @@ impl Runs {
             None => (self.young_list(len), true),
             Some(table) => {
                 let (bin, occupied) = (bin_of(len), self.occupied.get());
-                table.spare.set(table.spare.get() + len);
                 self.occupied.set(occupied | 1 << bin);
                 // SAFETY: `bin_of` gives less than `BINS`.
                 (unsafe { table.bins.get_unchecked(bin) }.link(), occupied >> bin & 1 != 0)
@@ -142,20 +140,35 @@ impl Runs {
     ///
     /// # Safety
     /// The run is this context's.
-    #[inline]
+    #[cfg_attr(not(memcx_small), inline(always))]
     pub unsafe fn remove(&self, run: Run) {
-        if Run::is_sliver(run.len()) {
-            return;
-        }
-        // SAFETY: the run is no sliver.
-        let last = unsafe { run.unlink() };
-        let Some(table) = self.table() else { return };
-        table.spare.set(table.spare.get() - run.len());
-        if let Some(link) = last
-            && let bin @ ..BINS = link.addr().wrapping_sub(table.bins[0].link().addr()) / WORD
+        self.spare.set(self.spare.get() - run.len());
+        if !Run::is_sliver(run.len())
+            // SAFETY: the run is no sliver.
+            && let Some(last) = unsafe { run.unlink() }
+            && let Some(table) = self.table()
+            && let bin @ ..BINS = last.addr().wrapping_sub(table.bins[0].link().addr()) / WORD
         {
             self.occupied.set(self.occupied.get() & !(1 << bin));
         }
+    }
+
+    /// Moves a run's start so that it has `len` bytes, if it surely belongs on the same list then.
+    /// Says whether it did.
+    ///
+    /// # Safety
+    /// The run is this context's. `len` is a multiple of `GRAIN`, and any bytes that it gains are
+    /// unused and in its block.
+    #[inline(always)]
+    pub unsafe fn stretch(&self, run: Run, len: usize) -> bool {
+        // Two lengths share a bin if they agree in their top two bits.
+        let stays = len >= EXACT && len ^ run.len() <= len / 4;
+        if stays {
+            self.spare.set(self.spare.get() - run.len() + len);
+            // SAFETY: both lengths are above three words, and the memory is the run's or unused.
+            unsafe { run.set_len(len) };
+        }
+        stays
     }
 
     /// Finds a run of at least `len` bytes, which is at least `SMALLEST`.
@@ -163,31 +176,39 @@ impl Runs {
     /// A young context takes the first that fits. A grown one looks at up to `probes` runs in the
     /// bin for `len`, and then takes any from the next bin that has one. So with few probes it may
     /// miss a run that is less than half as long again as `len`.
-    #[inline]
-    pub fn find(&self, len: usize, mut probes: usize) -> Option<Run> {
-        debug_assert!(len >= SMALLEST);
+    #[cfg_attr(not(memcx_small), inline(always))]
+    pub fn find(&self, len: usize, probes: usize) -> Option<Run> {
+        debug_assert!(len >= SMALLEST && len.is_multiple_of(GRAIN));
         let Some(table) = self.table() else {
             // SAFETY: the young lists always have a value.
-            let first = |list| unsafe { first_fit(list, len, usize::MAX) };
-            return first(self.young_list(len))
-                .or_else(|| Run::is_tiny(len).then(|| first(self.young[1].link()))?);
+            let first = |list: &Head| unsafe { first_fit(list.link(), len, usize::MAX) };
+            return Run::is_tiny(len)
+                .then(|| first(&self.young[0]))
+                .flatten()
+                .or_else(|| first(&self.young[1]));
         };
-        let mut bin = bin_of(len);
+        let bin = bin_of(len);
         let mut from_bin = self.occupied.get() >> bin;
-        if bin == BINS - 1 {
-            // There is no next bin, and these runs are too long to be many.
-            probes = usize::MAX;
-        }
-        while from_bin != 0 {
-            let skip = if from_bin & 1 == 0 { from_bin.trailing_zeros() } else { 0 };
-            bin += skip as usize;
+        if len >= EXACT && from_bin & 1 != 0 {
+            // The last bin has no next one, and its runs are too long to be many.
+            let probes = if bin == BINS - 1 { usize::MAX } else { probes };
             // SAFETY: the bin's bit is set, so it has a value.
             if let Some(run) = unsafe { first_fit(table.bins.get(bin)?.link(), len, probes) } {
                 return Some(run);
             }
-            (bin, from_bin) = (bin + 1, from_bin >> skip >> 1);
+            from_bin -= 1;
         }
-        None
+        let bin = bin + NonZero::new(from_bin)?.trailing_zeros() as usize;
+        // SAFETY: the bin's bit is set, so it is in the table and has a run.
+        Some(unsafe {
+            Run::ending_at(table.bins.get_unchecked(bin).link().get().unwrap_unchecked())
+        })
+    }
+
+    /// Whether `find` could give more with more probes.
+    #[inline(always)]
+    pub fn may_hide(&self, len: usize) -> bool {
+        self.occupied.get() >> bin_of(len) != 0
     }
 
     /// Each list that has a value.
@@ -206,10 +227,7 @@ impl Runs {
         let table = chunk.cast::<Table>();
         poison::open(chunk, size_of::<Table>());
         // SAFETY: the chunk is unused. The bins need no value, since no bit is set.
-        unsafe {
-            Cache::write(&raw mut (*table.as_ptr()).cache);
-            (&raw mut (*table.as_ptr()).spare).write(Cell::new(0));
-        }
+        unsafe { Cache::write(&raw mut (*table.as_ptr()).cache) };
         self.table.set(Some(table));
         for list in &self.young {
             // SAFETY: a young list has a value, and no run is added to it now.
@@ -240,6 +258,7 @@ impl Runs {
         unsafe {
             while let Some(run) = list.get().map(|end| Run::ending_at(end)) {
                 run.unlink();
+                self.spare.set(self.spare.get() - run.len());
                 self.add(run.start(), run.len());
             }
         }

@@ -3,6 +3,7 @@
 //! A used chunk does not say how long it is, so a block cannot be walked. The tags that can be
 //! checked are those below a run or the cursor, and those of cached chunks.
 
+use super::cache::weight;
 use super::run::{Link, Run, SMALLEST};
 use super::tag::Tag;
 use super::{Body, Merging, State, stride};
@@ -26,7 +27,7 @@ impl Body<Merging> {
             // SAFETY: `lists` gives only those that have a value.
             listed += unsafe { survey_runs(list, audit) }?;
         }
-        let (mut cached, mut chunks) = (0, 0);
+        let (mut cached, mut load) = (0, 0);
         for (list, size) in runs.cache().into_iter().flat_map(|cache| cache.lists()) {
             let mut tags = Ok(());
             let count = list.count(|chunk| {
@@ -40,11 +41,12 @@ impl Body<Merging> {
             });
             let count = count.ok_or(Fault::FreeList)?;
             tags?;
-            (cached, chunks) = (cached + count * stride(size), chunks + count);
+            (cached, load) = (cached + count * stride(size), load + count * weight(size));
         }
-        let adds_up = runs.spare().is_none_or(|spare| spare == listed)
-            && runs.cache().is_none_or(|cache| cache.len() == chunks);
-        if adds_up { Ok(cursor.room() + listed + cached) } else { Err(Fault::FreeList) }
+        // The difference is the slivers.
+        let adds_up =
+            listed <= runs.spare() && runs.cache().is_none_or(|cache| cache.load() == load);
+        if adds_up { Ok(cursor.room() + runs.spare() + cached) } else { Err(Fault::FreeList) }
     }
 }
 
