@@ -294,7 +294,7 @@ impl<K: Kind> Context<K> {
         terms: Terms,
     ) -> Result<NonNull<u8>> {
         let shrinks = resize.new.size() <= resize.old.size();
-        match self.alloc_padded(resize.new, if shrinks { terms | Terms::TENTATIVE } else { terms })
+        match self.alloc_padded(resize.new, terms | if shrinks { Terms::TENTATIVE } else { Terms::GROWING })
         {
             // SAFETY: two live chunks do not overlap, and the caller gives up the old one.
             Ok(moved) => unsafe {

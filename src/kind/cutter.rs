@@ -98,6 +98,9 @@ pub(crate) trait Cutter: Sized + 'static {
     const AMPLE_SIZE: usize = Body::<Self>::SIZE;
     const BOUNDED_SIZE: usize = Body::<Self>::SIZE;
 
+    /// Whether its default blocks are half the size of its default keeper where memory is bounded.
+    const HALF_STEPS: bool = false;
+
     /// What a header needs for calls through `&Context`. `None` if it has that already.
     const OPS: Option<&'static Ops> = Some(&{
         let (alloc, free): (Alloc<Self>, Free<Self>) = match Self::IN_SHORTCUT {

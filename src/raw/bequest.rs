@@ -1,9 +1,9 @@
 //! What a tree remembers of the last context that grew and was then reset or deleted.
 //!
 //! Where memory is bounded, blocks are small, and a context for each request would go to the source
-//! several times for the same memory that the last one has just given back. So the next context of
-//! the same name takes that much in its first step. It is handed on once, so contexts that live side
-//! by side cannot each take more than they need.
+//! several times for the same memory that the last one has just given back. So its heir takes that
+//! much in its first step. The heir is the next context to grow, if it has the same name and the same
+//! keeper. Contexts that live side by side have different keepers, and so take only what they need.
 
 use core::cell::Cell;
 
@@ -12,8 +12,8 @@ use core::cell::Cell;
 const RENEWAL: u8 = 16;
 
 pub struct Bequest {
-    /// The address of the context's name.
-    name: Cell<usize>,
+    /// Stands for the context's name and place.
+    key: Cell<usize>,
     bytes: Cell<u16>,
     count: Cell<u8>,
 }
@@ -21,23 +21,23 @@ pub struct Bequest {
 impl Bequest {
     #[inline(always)]
     pub const fn new() -> Self {
-        Self { name: Cell::new(0), bytes: Cell::new(0), count: Cell::new(0) }
+        Self { key: Cell::new(0), bytes: Cell::new(0), count: Cell::new(0) }
     }
 
     #[inline]
-    pub fn leave(&self, name: &'static str, bytes: usize) {
+    pub fn leave(&self, key: usize, bytes: usize) {
         self.count.set(self.count.get().wrapping_add(1));
-        self.name.set(if self.count.get().is_multiple_of(RENEWAL) {
+        self.key.set(if self.count.get().is_multiple_of(RENEWAL) {
             0
         } else {
-            name.as_ptr().addr()
+            key
         });
         self.bytes.set(u16::try_from(bytes).unwrap_or(u16::MAX));
     }
 
-    /// The bytes that were left for this name, or zero.
+    /// The bytes that were left for this key, or zero.
     #[inline]
-    pub fn claim(&self, name: &'static str) -> usize {
-        if self.name.get() == name.as_ptr().addr() { self.bytes.take().into() } else { 0 }
+    pub fn claim(&self, key: usize) -> usize {
+        if self.key.get() == key { self.bytes.take().into() } else { 0 }
     }
 }

@@ -9,6 +9,9 @@ use core::{alloc::Layout, num::NonZero};
 /// By default, blocks grow to the source's hint doubled this many times.
 const DEFAULT_DOUBLINGS: u32 = if usize::BITS > 16 { 7 } else { 1 };
 
+/// The bytes that a context takes in ordinary steps even when it expects to need them.
+const FEW_STEPS: usize = 1024;
+
 /// The bounds on a context's ordinary blocks.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -39,6 +42,12 @@ impl Growth {
         let first = hints.block_size.clamp(1, BLOCK_MAX >> DEFAULT_DOUBLINGS);
         let max = NonZero::new(first << DEFAULT_DOUBLINGS).filter(|_| !hints.block_per_chunk);
         Self { first: at_least_one(first), max }
+    }
+
+    /// The same bounds, with a first block of half the size if `halve` is set.
+    #[inline(always)]
+    pub fn halved_if(self, halve: bool) -> Self {
+        Self { first: at_least_one(self.first() >> u32::from(halve)), ..self }
     }
 
     /// The same bounds, with a first block that suits a limit of `max` bytes.
@@ -114,12 +123,17 @@ impl Growth {
         size.min(self.max())
     }
 
-    /// `first`, doubled up to twice to hold `expected` bytes, and at most `max`.
+    /// The size of a first block for a context that is `expected` to grow by that many bytes: `first`,
+    /// doubled up to three times. Where a few steps would do, it takes those, and wastes nothing.
     #[inline]
     pub fn first_for(self, expected: usize) -> usize {
-        let first = self.first();
-        let doublings = u32::from(first < expected) + u32::from(first < expected / 2);
-        (first << doublings).min(self.max())
+        let mut size = self.first();
+        if expected > FEW_STEPS {
+            while size < expected && size / 8 < self.first() {
+                size *= 2;
+            }
+        }
+        size.min(self.max())
     }
 
     /// Like `next_block`, for a kind that loses nothing at the end of a block and so can take small

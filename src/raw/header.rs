@@ -132,22 +132,28 @@ impl Header {
         unsafe { self.cursor.aim(start, start.addr().get()) }
     }
 
-    /// Notes the bytes of the blocks that are about to go, for the next context of this name.
+    /// The same for a context that is created again in the same place.
+    #[inline(always)]
+    fn identity(&self) -> usize {
+        self.name.as_ptr().addr() ^ self.pointer().addr().get()
+    }
+
+    /// Notes the bytes of the blocks that are about to go, for the context's heir.
     #[inline(always)]
     pub fn bequeath(&self) {
         let (supply, grown) = (self.blocks.supply(), self.blocks.grown());
         if supply.is_bounded() && grown != 0 {
-            supply.bequest().leave(self.name, grown);
+            supply.bequest().leave(self.identity(), grown);
         }
     }
 
     /// The size that the next block should at least have. It is the usual first size, unless this is
-    /// the context's first growth and the last one of its name grew more.
+    /// the context's first growth and it is heir to more.
     #[inline]
     pub fn first_step(&self) -> usize {
         let is_first = self.blocks.grown() == 0;
         self.blocks.growth().first_for(if is_first {
-            self.blocks.supply().bequest().claim(self.name)
+            self.blocks.supply().bequest().claim(self.identity())
         } else {
             0
         })

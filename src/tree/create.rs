@@ -22,31 +22,36 @@ use crate::raw::supply::{Stored, Supply};
 use crate::source::contract::BlockSource;
 use core::{num::NonZero, ptr::NonNull};
 
+/// Below 64 bits all memory counts as bounded, so creation need not ask.
+const ALWAYS_BOUNDED: bool = cfg!(not(target_pointer_width = "64"));
+
 /// Creates a context on its parent's source.
 #[inline(always)]
 pub fn child<K: Kind>(parent: &Header, config: Config<K>) -> Result<NonNull<Body<K>>> {
     let refuse = |error| parent.status().refuse(error);
     K::vet(config.chunk()).map_err(refuse)?;
     let (supply, spec) = (parent.blocks().supply(), config.spec());
-    if config.is_bounded() || parent.status().any(Marks::WIPE | Marks::LIMITED | Marks::ODD_HINTS) {
+    let needs_more = Marks::WIPE | Marks::LIMITED | Marks::ODD_HINTS;
+    if cfg!(memcx_small) || config.is_bounded() || parent.status().any(needs_more) {
         let (birth, reserved) = birth(Some(parent), supply, &config);
         // SAFETY: the parent's limits and source outlive its child, and the site has room for a `K`.
         unsafe {
             let site = acquire(Some(parent), supply, &config, reserved).map_err(refuse)?;
-            let header = write_header(&site, Some(parent), supply, &{ spec });
+            let header = write_header(&site, Some(parent), supply, &{ spec }, K::HALF_STEPS && birth.bounded);
             return Ok(finish(header, Some(parent), birth));
         }
     }
-    // The same steps, inlined for the common case. That halves the instructions of creating
-    // and deleting a context on `Recycle`.
-    let (birth, reserved) = (Birth { chunk: config.chunk(), bounded: false }, K::AMPLE_SIZE);
+    // The same steps, inlined for the common case. That saves a third of the instructions of
+    // creating and deleting a context on `Recycle`, for about 300 bytes of flash.
+    let (birth, reserved) = (Birth { chunk: config.chunk(), bounded: ALWAYS_BOUNDED }, K::AMPLE_SIZE);
+    let default = supply.growth().halved_if(K::HALF_STEPS && birth.bounded);
     let size = spec.keeper.map_or(supply.growth().first(), |size| size.get().max(reserved));
     let keeper = Site::acquire_exactly(supply, Chain::NONE, size).map_err(refuse)?;
     let site = Site { keeper, reserved, limit: None };
     // SAFETY: the parent's source outlives its child. The keeper is at least `reserved` bytes,
     // since a smaller hint than that is one of the `ODD_HINTS`.
     unsafe {
-        let blocks = Blocks::new(site, supply, spec.growth_or(supply.growth()), spec.seed);
+        let blocks = Blocks::new(site, supply, spec.growth_or(default), spec.seed);
         let header = Header::write(keeper.cast(), blocks, spec.name, Some(parent));
         Ok(finish(header, Some(parent), birth))
     }
@@ -75,7 +80,7 @@ pub fn with_source<S: BlockSource, K: Kind>(
     // source stays there until the context is deleted.
     unsafe {
         let supply = stored.move_to(site.keeper.cast().byte_add(body + skip));
-        Ok(finish(write_header(&site, parent, supply, &spec), parent, birth))
+        Ok(finish(write_header(&site, parent, supply, &spec, K::HALF_STEPS && birth.bounded), parent, birth))
     }
 }
 
@@ -127,10 +132,11 @@ unsafe fn write_header(
     parent: Option<&Header>,
     supply: Supply<'_>,
     spec: &Spec,
+    half_steps: bool,
 ) -> NonNull<Header> {
     // SAFETY: the limit outlives the context.
     let (hinted, limits) = (supply.growth(), unsafe { Chain::at(site.limit) });
-    let growth = spec.growth_or(limits.scale(hinted));
+    let growth = spec.growth_or(limits.scale(hinted).halved_if(half_steps));
     let (reserved, growth) = if spec.block_per_chunk_on(supply) {
         (arith::round_down(site.keeper.len(), GRAIN), growth.without_blocks())
     } else {
@@ -138,8 +144,7 @@ unsafe fn write_header(
     };
     let mut marks = Marks::empty();
     marks.set(Marks::LIMITED, site.limit.is_some());
-    // Below 64 bits no kind asks whether its memory is bounded.
-    let bounded = cfg!(target_pointer_width = "64") && supply.is_bounded();
+    let bounded = !ALWAYS_BOUNDED && supply.is_bounded();
     marks.set(
         Marks::ODD_HINTS,
         bounded || hinted.block_per_chunk() || hinted.first() < LARGEST_BODY,

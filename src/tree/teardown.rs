@@ -75,9 +75,13 @@ const MORE_THAN_RELEASE: Marks = Marks::WIPE.union(Marks::LIMITED).union(Marks::
 /// is used again.
 #[inline(always)]
 pub unsafe fn delete_child(context: NonNull<Header>) {
+    if poison::ACTIVE || cfg!(memcx_small) {
+        // SAFETY: nothing of the context is used again.
+        return unsafe { delete(context) };
+    }
     // SAFETY: the context is live until it is released, which is after the last use of this.
     let header = unsafe { context.as_ref() };
-    if poison::ACTIVE || header.status().any(MORE_THAN_RELEASE | Marks::EXTRAS) {
+    if header.status().any(MORE_THAN_RELEASE | Marks::EXTRAS) {
         // SAFETY: the contract is the same.
         return unsafe { delete_grown_child(context) };
     }
@@ -97,7 +101,7 @@ pub unsafe fn delete_child(context: NonNull<Header>) {
 unsafe fn delete_grown_child(context: NonNull<Header>) {
     // SAFETY: the context is live until it is released, which is after the last use of this.
     let header = unsafe { context.as_ref() };
-    if poison::ACTIVE || header.status().any(MORE_THAN_RELEASE) || header.has_dependants() {
+    if header.status().any(MORE_THAN_RELEASE) || header.has_dependants() {
         // SAFETY: nothing of the context is used again.
         return unsafe { delete(context) };
     }

@@ -84,6 +84,7 @@ impl Cutter for AllocSet {
     #[cfg(not(target_pointer_width = "64"))]
     const AMPLE_SIZE: usize = Self::BOUNDED_SIZE;
     const IN_SHORTCUT: bool = true;
+    const HALF_STEPS: bool = true;
     const BOUNDED_SIZE: usize = Body::<Merging>::SIZE;
 
     #[inline(always)]

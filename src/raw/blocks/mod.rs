@@ -24,6 +24,8 @@ bitflags::bitflags! {
         const NO_GROW = 1;
         /// The caller has another way, so nothing counts a failure as a refusal.
         const TENTATIVE = 1 << 1;
+        /// The chunk replaces a smaller one, and so may well grow again.
+        const GROWING = 1 << 2;
     }
 }
 

@@ -13,10 +13,14 @@ use holes::{Holes, UNIT};
 
 const _: () = assert!(UNIT <= align_of::<StaticArena<0>>());
 
-/// About a 64th of the arena, so that many contexts fit, but enough for a useful keeper.
+/// About a 128th of the arena, so that many contexts fit, but enough for a useful keeper.
 fn hints(len: usize) -> Hints {
-    let least = if WORD >= 8 { 1024 } else { 256 };
-    let size: usize = 1 << (len / 64).clamp(least, 8192).ilog2();
+    let least = match len {
+        _ if WORD >= 8 => 1024,
+        ..=8192 => 256,
+        _ => 512,
+    };
+    let size: usize = 1 << (len / 128).clamp(least, 8192).ilog2();
     Hints::new().with_block_size(size.min(len.saturating_sub(2 * UNIT)))
 }
 

@@ -24,6 +24,17 @@ pub fn cycle<K: Kind>(source: impl BlockSource, config: Config<K>) {
     black_box(&mut root).reset();
 }
 
+/// The same in a child of a default root.
+pub fn child_cycle<K: Kind>(source: impl BlockSource, config: Config<K>) {
+    let Ok(root) = Root::new(source, "root") else { return };
+    let Ok(mut child) = black_box(&root).child_with(config) else { return };
+    if let Ok(chunk) = black_box(&child).alloc_layout(layout()) {
+        // SAFETY: the chunk was just allocated with this layout.
+        unsafe { black_box(&child).free(black_box(chunk), layout()) };
+    }
+    black_box(&mut child).reset();
+}
+
 /// The same with a limit, and a `Vec` that grows through a `&Context` of unknown kind.
 pub fn fuller_cycle<K: Kind>(source: impl BlockSource, config: Config<K>) {
     let Ok(mut root) = Root::with(source, config.limit(black_box(4096))) else { return };

@@ -27,7 +27,7 @@ pub(super) const TABLE: usize = stride(size_of::<Table>());
 
 /// One live chunk keeps its whole block from the source, so a joined block is at most this many
 /// times the size of the first.
-const JOINED_MAX: usize = 8;
+const JOINED_MAX: usize = 32;
 
 /// The bytes of a payload that chunks can have.
 #[inline(always)]
@@ -80,11 +80,13 @@ impl Body<Merging> {
         }
     }
 
-    /// Whether a chunk that finds no room gets a block of its own.
+    /// Whether a chunk that finds no room gets a block of its own. One that is growing gets it
+    /// sooner, since the source can then grow it in place, with little left behind below.
     #[inline(always)]
-    pub(super) fn is_large(&self, layout: Layout) -> bool {
+    pub(super) fn is_large(&self, layout: Layout, terms: Terms) -> bool {
         let growth = self.blocks().growth();
-        let most = growth.first().saturating_mul(2).min(growth.max()).max(SMALL_MAX);
+        let steps = if terms.contains(Terms::GROWING) { 4 } else { 16 };
+        let most = growth.first().saturating_mul(steps).min(growth.max()).max(SMALL_MAX);
         layout.size() >= most || layout.align() > PAD_MAX || growth.block_per_chunk()
     }
 
@@ -108,7 +110,7 @@ impl Body<Merging> {
         ) {
             self.leave_block();
         }
-        if self.is_large(layout) {
+        if self.is_large(layout, terms) {
             let stride = stride(layout.size());
             let tagged = Layout::from_size_align(stride, layout.align());
             let tagged = tagged.map_err(|_| blocks.refuse(AllocError::TooLarge, terms))?;

@@ -13,7 +13,7 @@ pub const LISTS: usize = 13;
 const SIZE_MAX: usize = LISTS * GRAIN - 1;
 
 /// The most that the cached chunks may weigh.
-pub const WEIGHT_MAX: usize = 8192;
+pub const WEIGHT_MAX: usize = 4096;
 
 /// A chunk weighs its stride and 24 more. So the weight bounds both the memory in the cache and the
 /// number of chunks, which is what it takes time to merge.

@@ -47,7 +47,7 @@ pub struct Merging;
 const INLINE_MAX: usize = 1024;
 
 /// How many runs of its own bin a request looks at, before it takes a longer one.
-const PROBES: usize = 3;
+const PROBES: usize = 4;
 
 /// Invariants:
 ///
@@ -390,7 +390,7 @@ impl Body<Merging> {
     /// As for `Cutter::resize`, and the chunk has a block of its own.
     #[inline(always)]
     unsafe fn resize_own(&self, chunk: NonNull<u8>, resize: Resize) -> Resized {
-        if !resize.insist && !self.is_large(resize.new) {
+        if !resize.insist && !self.is_large(resize.new, Terms::GROWING) {
             return Resized::No;
         }
         let (old, new) = (stride(resize.old.size()), stride(resize.new.size()));

@@ -1,4 +1,4 @@
-//! An `AllocSet` on a `StaticArena`, with the default sizes and lock.
+//! An `AllocSet` and its child on a `StaticArena`, with the default sizes and lock.
 
 #![no_std]
 #![no_main]
@@ -9,6 +9,6 @@ static ARENA: StaticArena<{ 64 * 1024 }> = StaticArena::new();
 
 #[board::entry]
 fn main() -> ! {
-    flash::cycle(&ARENA, Config::alloc_set("set"));
+    flash::child_cycle(&ARENA, Config::alloc_set("set"));
     board::exit(0)
 }

@@ -7,6 +7,6 @@ static ARENA: memcx::source::StaticArena<1024> = memcx::source::StaticArena::new
 
 #[board::entry]
 fn main() -> ! {
-    flash::cycle(&ARENA, memcx::Config::alloc_set("set"));
+    flash::child_cycle(&ARENA, memcx::Config::alloc_set("set"));
     board::exit(0)
 }
