@@ -1,0 +1,216 @@
+//! Slab, for many chunks of one layout.
+//!
+//! ```text
+//! | Record | Slots | word, chunk | word, chunk | word, chunk |   never used   |
+//!            ^-------'-------------'-------------'           ^ fresh          ^ end
+//! ```
+//!
+//! The word before each chunk points to its block's `Slots`, which has the block's free list. The
+//! keeper's `Slots` is in the state. Chunks come from the current block, and the others wait in
+//! bins. A request that does not fit a slot is *odd*, and is served apart.
+
+mod bins;
+mod blocks;
+mod odd;
+mod shape;
+mod slots;
+
+use super::cutter::{Body, Cutter, rejoin};
+use crate::base::arith::{GRAIN, dangling, round_up};
+use crate::base::error::{AllocError, Result};
+use crate::base::fault::Fault;
+use crate::base::list::List;
+use crate::base::poison;
+use crate::raw::audit::Audit;
+use crate::raw::blocks::Terms;
+use crate::raw::header::Header;
+use crate::raw::ops::Resized;
+use core::{alloc::Layout, cell::Cell, ptr::NonNull};
+use shape::Shape;
+use slots::Slots;
+
+/// The kind for many chunks of one layout, freed in any order: nodes, descriptors, packets.
+///
+/// It fills its fuller blocks first, and gives empty ones back to the source, bar a spare. Each
+/// chunk costs one more word, rounded up to its alignment. A smaller request takes a whole chunk.
+/// A larger one gets a block of its own, or is cut from the keeper, where its space is used again
+/// only if it is the newest or the last of them.
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub struct Slab;
+
+/// Invariants:
+///
+/// - Every `Slots` pointer, whether here, in a bin or before a chunk, is to `keeper` or to that of
+///   a live block, with the block's provenance. Each was made for `shape`.
+/// - The current block and the full ones are in no bin. Every other block is in one.
+/// - The blocks in `empty` have no live chunk, and the keeper is never among them.
+pub(crate) struct State {
+    shape: Shape,
+    current: Cell<NonNull<Slots>>,
+    /// The blocks that are more than half full.
+    dense: List,
+    /// The other blocks with a live chunk. The keeper is here when it is empty too, since it cannot
+    /// be released.
+    sparse: List,
+    /// At most one block, unless `NO_GROW` kept more.
+    empty: List,
+    /// The number of live odd chunks in the keeper.
+    odd: Cell<usize>,
+    keeper: Slots,
+}
+
+impl Cutter for Slab {
+    type State = State;
+
+    const NAME: &'static str = "Slab";
+
+    #[inline]
+    fn vet(chunk: Layout) -> Result<()> {
+        Shape::of(chunk).map(drop)
+    }
+
+    #[inline]
+    unsafe fn init(body: NonNull<Body<Self>>, chunk: Layout) {
+        // SAFETY: a body starts with its header, which has been written.
+        let blocks = unsafe { body.cast::<Header>().as_ref() }.blocks();
+        let has_slots = !blocks.growth().block_per_chunk();
+        let shape = Shape::of(chunk).ok().filter(|_| has_slots).unwrap_or(Shape::NONE);
+        let state = State {
+            shape,
+            current: Cell::new(NonNull::dangling()),
+            dense: List::new(),
+            sparse: List::new(),
+            empty: List::new(),
+            odd: Cell::new(0),
+            // SAFETY: the payload of a new keeper is unused.
+            keeper: unsafe { Slots::new(shape, blocks.keeper_start(), blocks.keeper_end()) },
+        };
+        // SAFETY: the keeper has room for the state, which is written before it is borrowed.
+        let body = unsafe {
+            Body::state_place(body).write(state);
+            body.as_ref()
+        };
+        body.state().current.set(body.keeper_block());
+        body.close_cursor();
+    }
+
+    #[inline]
+    unsafe fn reset(body: &Body<Self>) {
+        let (state, blocks) = (body.state(), body.blocks());
+        for bin in [&state.dense, &state.sparse, &state.empty] {
+            bin.take();
+        }
+        state.current.set(body.keeper_block());
+        state.odd.set(0);
+        // SAFETY: no chunk is used again, and the bins have just forgotten the keeper.
+        unsafe { state.keeper.reset(state.shape, blocks.keeper_start(), blocks.keeper_end()) };
+        body.close_cursor();
+    }
+
+    fn trim(body: &Body<Self>) {
+        // SAFETY: each empty block's `Slots` starts its payload, and the keeper is not among them.
+        unsafe { body.blocks().release_spares(&body.state().empty) }
+    }
+
+    #[inline]
+    fn alloc(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+        if body.state().shape.fits(layout)
+            && let Some(chunk) = body.take_slot()
+        {
+            return Ok(chunk);
+        }
+        rejoin(body.alloc_slow(layout, terms))
+    }
+
+    #[inline]
+    unsafe fn free(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
+        if !body.state().shape.fits(layout) {
+            // SAFETY: the chunk is live with this layout, and is given up.
+            return unsafe { body.free_slow(chunk, layout) };
+        }
+        // SAFETY: a chunk that fits a slot is in one, behind a word that points to its block.
+        unsafe { body.return_slot(poison::load(chunk.cast().sub(1)), chunk) }
+    }
+
+    #[inline]
+    unsafe fn resize(body: &Body<Self>, chunk: NonNull<u8>, old: Layout, new: Layout) -> Resized {
+        let (was_odd, will_be_odd) = (!body.state().shape.fits(old), !body.state().shape.fits(new));
+        Resized::if_large(body.header(), chunk, was_odd, will_be_odd).unwrap_or_else(|| {
+            let same_extent = round_up(old.size(), GRAIN) == round_up(new.size(), GRAIN);
+            Resized::in_place_if(was_odd == will_be_odd && (!was_odd || same_extent))
+        })
+    }
+
+    fn survey(body: &Body<Self>, _: &mut Audit<'_>) -> core::result::Result<usize, Fault> {
+        let (State { shape, dense, sparse, empty, keeper, .. }, blocks) =
+            (body.state(), body.blocks());
+        let free = keeper.survey(*shape, blocks.keeper_start(), blocks.keeper_end())?
+            + body.survey_blocks()?;
+        let bins_intact = [dense, sparse, empty].iter().all(|bin| bin.is_intact());
+        if bins_intact { Ok(free) } else { Err(Fault::BlockList) }
+    }
+}
+
+impl Body<Slab> {
+    /// Leaves the header's cursor with no room. A chunk that was cut there would be in no slot.
+    #[inline(always)]
+    fn close_cursor(&self) {
+        let start = self.blocks().keeper_start();
+        // SAFETY: the range is empty, and the keeper's payload starts aligned.
+        unsafe { self.cursor().aim(start, start.addr().get()) }
+    }
+
+    #[inline(always)]
+    fn keeper_block(&self) -> NonNull<Slots> {
+        NonNull::from(&self.state().keeper)
+    }
+
+    /// Takes a slot of the current block.
+    #[inline(always)]
+    fn take_slot(&self) -> Option<NonNull<u8>> {
+        // SAFETY: the current block is live, and was made for the state's shape.
+        unsafe { Slots::take(self.state().current.get(), &self.state().shape) }
+    }
+
+    /// # Safety
+    /// `chunk` is live in a slot of `block`, which is this context's. It is not used again.
+    #[inline(always)]
+    unsafe fn return_slot(&self, block: NonNull<Slots>, chunk: NonNull<u8>) {
+        // SAFETY: the chunk has kept its block live until now, and only `refile` can release it.
+        unsafe {
+            if block.as_ref().put(chunk) {
+                self.refile(block);
+            }
+        }
+    }
+
+    /// Serves a request that is empty or odd, or that found the current block full.
+    #[cold]
+    #[inline(never)]
+    fn alloc_slow(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+        if layout.size() == 0 {
+            return Ok(dangling(layout.align()));
+        }
+        if !self.state().shape.fits(layout) {
+            return self.alloc_odd(layout, terms);
+        }
+        self.replace_full_block(terms)?;
+        self.take_slot().ok_or(AllocError::OutOfMemory)
+    }
+
+    /// Frees a chunk that is empty or odd.
+    ///
+    /// # Safety
+    /// As for `Cutter::free`, and the layout does not fit a slot.
+    #[cold]
+    #[inline(never)]
+    unsafe fn free_slow(&self, chunk: NonNull<u8>, layout: Layout) {
+        debug_assert!(!self.state().shape.fits(layout));
+        if layout.size() != 0 {
+            // SAFETY: a chunk that has a size and fits no slot came from `alloc_odd`.
+            unsafe { self.free_odd(chunk, layout.size()) }
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Requests that do not fit a slot.
+//!
+//! ```text
+//! keeper:  | header | slots ... |   fresh   | odd | odd | odd |
+//!                                           ^ end of the keeper's `Slots`
+//! ```
+//!
+//! They are stacked from the keeper's far end, so that a Slab that cannot grow still serves a
+//! callback or a name. One that does not fit there gets a block of its own.
+
+use super::Slab;
+use crate::base::arith::{GRAIN, round_down, round_up};
+use crate::base::error::Result;
+use crate::kind::cutter::Body;
+use crate::raw::blocks::Terms;
+use core::{alloc::Layout, ptr::NonNull};
+
+impl Body<Slab> {
+    #[inline(always)]
+    pub(super) fn alloc_odd(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+        self.cut_odd(layout).map_or_else(|| self.blocks().alloc_own(layout, terms), Ok)
+    }
+
+    #[inline(always)]
+    fn cut_odd(&self, layout: Layout) -> Option<NonNull<u8>> {
+        let (state, start) = (self.state(), self.blocks().keeper_start());
+        // SAFETY: the keeper's `Slots` was made for this shape and this start.
+        unsafe { state.keeper.rewind_if_empty(state.shape, start) };
+        let top =
+            round_down(state.keeper.end(), GRAIN).checked_sub(round_up(layout.size(), GRAIN))?;
+        let addr =
+            Some(round_down(top, layout.align())).filter(|&addr| addr >= state.keeper.fresh())?;
+        state.odd.set(state.odd.get() + 1);
+        // SAFETY: the fresh range only gets shorter.
+        unsafe { state.keeper.set_end(addr) };
+        self.refile_keeper();
+        NonNull::new(start.as_ptr().with_addr(addr))
+    }
+
+    /// # Safety
+    /// `alloc_odd` gave the chunk, which now has `size` bytes, and is not used again.
+    #[inline(always)]
+    pub(super) unsafe fn free_odd(&self, chunk: NonNull<u8>, size: usize) {
+        let (state, blocks) = (self.state(), self.blocks());
+        if !blocks.in_keeper(chunk) {
+            // SAFETY: an odd chunk outside the keeper has a block of its own.
+            return unsafe { blocks.free_own(chunk, size) };
+        }
+        debug_assert!(state.odd.get() > 0 && chunk.addr().get() >= state.keeper.end());
+        state.odd.set(state.odd.get() - 1);
+        let end = match state.odd.get() {
+            0 => blocks.keeper_end(),
+            _ if chunk.addr().get() == state.keeper.end() => {
+                chunk.addr().get() + round_up(size, GRAIN)
+            }
+            _ => return,
+        };
+        // SAFETY: no odd chunk is left, or this was the lowest and the others are above its end.
+        unsafe { state.keeper.set_end(end) };
+        self.refile_keeper();
+    }
+}
