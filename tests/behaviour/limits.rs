@@ -170,8 +170,7 @@ fn survivors_that_pin_blocks_stay_under_the_limit_and_show_in_the_stats() {
         let stats = root.stats();
         assert_eq!((stats.held, stats.refusals as usize), (source.held(), refused));
         match plan.kind {
-            Kind::AllocSet | Kind::Slab => assert_eq!(refused, 0),
-            Kind::Generation => assert!(stats.free > stats.held / 2, "{stats:?}"),
+            Kind::AllocSet | Kind::Generation | Kind::Slab => assert_eq!(refused, 0),
             Kind::Bump => assert!(stats.free < stats.held / 2, "{stats:?}"),
         }
     }

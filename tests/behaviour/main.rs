@@ -10,6 +10,7 @@ mod callbacks;
 mod creation;
 mod failure;
 mod formatting;
+mod generation;
 mod kinds;
 mod large_chunks;
 mod layouts;

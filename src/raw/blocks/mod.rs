@@ -3,6 +3,7 @@
 mod own;
 mod record;
 mod reshape;
+mod spare;
 
 use super::growth::Growth;
 use super::limit::{Chain, Limit};

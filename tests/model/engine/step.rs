@@ -148,12 +148,18 @@ impl Engine<'_> {
         let idle =
             |call: &&Call| matches!(call, Call::Refused(_) | Call::Resized { new: None, .. });
         let idle = calls.iter().filter(idle).count();
-        assert_eq!(idle + 2 * overshoots, calls.len(), "{error:?} changed the blocks: {calls:?}");
+        // A Slab or a Generation gives its empty blocks back before it refuses.
+        let kind = request.context.map(|id| self.shadow.nodes[&id].plan.kind);
+        let sheds = matches!(kind, Some(PlannedKind::Slab(_) | PlannedKind::Generation));
+        let released = calls.iter().filter(|call| matches!(call, Call::Released { .. })).count();
+        let spares = if sheds && !request.no_grow { released - overshoots } else { 0 };
+        let explained = idle + 2 * overshoots + spares;
+        assert_eq!(explained, calls.len(), "{error:?} changed the blocks: {calls:?}");
         let Some(id) = request.context else { return };
         let node = self.shadow.node(id);
         node.refusals += 1;
         assert!(
-            request.free.is_none_or(|free| free == node.any().stats().free),
+            spares > 0 || request.free.is_none_or(|free| free == node.any().stats().free),
             "{error:?} changed `free`"
         );
         if error == AllocError::LimitExceeded && !from_source {
