@@ -21,6 +21,7 @@ mod owned;
 mod palloc;
 mod placement;
 mod report;
+mod slab;
 mod sources;
 mod stats;
 mod steady_state;

@@ -6,7 +6,7 @@
 
 use super::Slab;
 use super::slots::{NEVER, Slots};
-use crate::base::error::Result;
+use crate::base::error::{AllocError, Result};
 use crate::base::list::List;
 use crate::kind::cutter::Body;
 use crate::raw::blocks::Terms;
@@ -22,9 +22,10 @@ enum Bin {
 }
 
 impl Body<Slab> {
-    /// Finds a block's bin, and has the block report the `free` that changes it. An empty block
-    /// reports nothing, so that one chunk that is allocated and freed in turn stays on the fast
-    /// path.
+    /// Finds a block's bin, and has the block report the `free` that changes it.
+    ///
+    /// An empty block that may stay reports nothing, so that one chunk that is allocated and freed
+    /// in turn stays on the fast path. A larger one reports when it is empty again.
     #[inline]
     fn classify(&self, slots: &Slots) -> Bin {
         let live = slots.live();
@@ -37,13 +38,13 @@ impl Body<Slab> {
         } else if ptr::eq(slots, &self.state().keeper) {
             (Bin::Sparse, NEVER)
         } else {
-            (Bin::Empty, NEVER)
+            (Bin::Empty, if self.blocks().is_small(self.rough_size(slots)) { NEVER } else { 0 })
         };
         slots.watch_for(floor);
         bin
     }
 
-    /// Puts a block into `bin`, or releases it if it is one spare too many.
+    /// Puts a block into `bin`. If that makes one spare too many, one goes back to the source.
     ///
     /// # Safety
     /// The block is this context's, is not current and is in no bin. `classify` gave `bin` for it.
@@ -51,17 +52,24 @@ impl Body<Slab> {
     unsafe fn shelve(&self, block: NonNull<Slots>, bin: Bin) {
         let state = self.state();
         debug_assert!(block != state.current.get());
-        let keeps = || state.empty.first().is_none() || self.blocks().is_frozen(Terms::empty());
         let list = match bin {
             Bin::Full => return,
-            Bin::Dense => &state.dense,
+            Bin::Empty => &state.empty,
             Bin::Sparse => &state.sparse,
-            Bin::Empty if keeps() => &state.empty,
-            // SAFETY: `classify` calls no keeper empty, and nothing points to the block.
-            Bin::Empty => return unsafe { self.release(block) },
+            Bin::Dense => &state.dense,
         };
         // SAFETY: the block is in no bin, and leaves this one before it is released.
         unsafe { list.push(block.cast()) };
+        if bin == Bin::Empty {
+            self.review_spares();
+        }
+    }
+
+    /// Makes the keeper current, and returns the block that was, which is then in no bin.
+    #[inline]
+    pub(super) fn switch_to_keeper(&self) -> NonNull<Slots> {
+        self.state().keeper.leave_bin();
+        self.state().current.replace(self.keeper_block())
     }
 
     /// Makes the first block of a bin current, and returns the block that was.
@@ -93,7 +101,9 @@ impl Body<Slab> {
                 |bin, list| (bin > current_bin).then(|| unsafe { self.switch_to(list) })?;
             let old =
                 better(Bin::Dense, &state.dense).or_else(|| better(Bin::Sparse, &state.sparse));
-            old.map(|old| (old, current_bin))
+            // An empty block gives way even to a full keeper, and is then judged as a spare.
+            let keeper = || (current_bin == Bin::Empty).then(|| self.switch_to_keeper());
+            old.or_else(keeper).map(|old| (old, current_bin))
         } else {
             // SAFETY: a block of this context is live.
             let slots = unsafe { block.as_ref() };
@@ -128,7 +138,15 @@ impl Body<Slab> {
         // SAFETY: the three lists are this context's bins.
         let old = match bins.into_iter().find_map(|bin| unsafe { self.switch_to(bin) }) {
             Some(old) => old,
-            None => state.current.replace(self.grow(terms)?),
+            None => {
+                if self.blocks().is_frozen(terms) {
+                    return Err(self.blocks().refuse(AllocError::WouldGrow, terms));
+                }
+                let new = self.grow(terms)?;
+                // SAFETY: the block is new.
+                self.classify(unsafe { new.as_ref() });
+                state.current.replace(new)
+            }
         };
         // SAFETY: the block was current until now, so it is live and in no bin.
         unsafe { self.shelve(old, self.classify(old.as_ref())) };

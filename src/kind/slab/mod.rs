@@ -8,12 +8,17 @@
 //! The word before each chunk points to its block's `Slots`, which has the block's free list. The
 //! keeper's `Slots` is in the state. Chunks come from the current block, and the others wait in
 //! bins. A request that does not fit a slot is *odd*, and is served apart.
+//!
+//! Where the word would cost a whole step of a great alignment, the slots are *bare*: they have no
+//! word, and `free` looks the block up in an index.
 
 mod bins;
 mod blocks;
+mod index;
 mod odd;
 mod shape;
 mod slots;
+mod spares;
 
 use super::cutter::{Body, Cutter, rejoin};
 use crate::base::arith::{GRAIN, dangling, round_up};
@@ -26,15 +31,27 @@ use crate::raw::blocks::Terms;
 use crate::raw::header::Header;
 use crate::raw::ops::Resized;
 use core::{alloc::Layout, cell::Cell, ptr::NonNull};
+use index::Index;
 use shape::Shape;
 use slots::Slots;
 
 /// The kind for many chunks of one layout, freed in any order: nodes, descriptors, packets.
 ///
-/// It fills its fuller blocks first, and gives empty ones back to the source, bar a spare. Each
-/// chunk costs one more word, rounded up to its alignment. A smaller request takes a whole chunk.
-/// A larger one gets a block of its own, or is cut from the keeper, where its space is used again
-/// only if it is the newest or the last of them.
+/// It fills its fuller blocks first. An empty block goes back to the source, bar a spare, which
+/// goes too when a request would fail for it.
+///
+/// A chunk costs its size and one word, rounded up to its alignment. Where that would waste a step
+/// of the alignment, as for 64 bytes aligned to 64, it has no word, and freeing it takes time
+/// logarithmic in the number of blocks. So buffers of 64 bytes to a page fill three quarters or
+/// more of any memory that has room for 32 of them and is at least 16 KiB. For that, a block may
+/// be larger than [`Config::blocks`](crate::Config::blocks) says, up to about 16 chunks.
+///
+/// # Other layouts
+///
+/// A smaller request takes a whole chunk. A larger one, or one aligned to more than the Slab's
+/// layout or to more than 4,096, is stacked at the keeper's far end, or gets a block of its own.
+/// Space on that stack comes back only when the newest or the last of its chunks is freed. So a
+/// Slab that cannot grow promises nothing for a steady flow of such requests.
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
@@ -45,6 +62,7 @@ pub struct Slab;
 /// - Every `Slots` pointer, whether here, in a bin or before a chunk, is to `keeper` or to that of
 ///   a live block, with the block's provenance. Each was made for `shape`.
 /// - The current block and the full ones are in no bin. Every other block is in one.
+/// - With bare slots, `index` has every block but the keeper. Otherwise it has none.
 /// - The blocks in `empty` have no live chunk, and the keeper is never among them.
 pub(crate) struct State {
     shape: Shape,
@@ -56,6 +74,7 @@ pub(crate) struct State {
     sparse: List,
     /// At most one block, unless `NO_GROW` kept more.
     empty: List,
+    index: Index,
     /// The number of live odd chunks in the keeper.
     odd: Cell<usize>,
     keeper: Slots,
@@ -83,6 +102,7 @@ impl Cutter for Slab {
             dense: List::new(),
             sparse: List::new(),
             empty: List::new(),
+            index: Index::new(),
             odd: Cell::new(0),
             // SAFETY: the payload of a new keeper is unused.
             keeper: unsafe { Slots::new(shape, blocks.keeper_start(), blocks.keeper_end()) },
@@ -103,6 +123,7 @@ impl Cutter for Slab {
             bin.take();
         }
         state.current.set(body.keeper_block());
+        state.index.clear();
         state.odd.set(0);
         // SAFETY: no chunk is used again, and the bins have just forgotten the keeper.
         unsafe { state.keeper.reset(state.shape, blocks.keeper_start(), blocks.keeper_end()) };
@@ -110,14 +131,17 @@ impl Cutter for Slab {
     }
 
     fn trim(body: &Body<Self>) {
-        // SAFETY: each empty block's `Slots` starts its payload, and the keeper is not among them.
-        unsafe { body.blocks().release_spares(&body.state().empty) }
+        let state = body.state();
+        body.release_empty_blocks();
+        // SAFETY: the keeper's `Slots` was made for this shape and this start.
+        unsafe { state.keeper.rewind_if_empty(state.shape, body.blocks().keeper_start()) };
     }
 
     #[inline]
     fn alloc(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
-        if body.state().shape.fits(layout)
-            && let Some(chunk) = body.take_slot()
+        if body.state().shape.fits_with_word(layout)
+            // SAFETY: a request fits a slot.
+            && let Some(chunk) = unsafe { body.take_slot() }
         {
             return Ok(chunk);
         }
@@ -126,11 +150,11 @@ impl Cutter for Slab {
 
     #[inline]
     unsafe fn free(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
-        if !body.state().shape.fits(layout) {
+        if !body.state().shape.fits_with_word(layout) {
             // SAFETY: the chunk is live with this layout, and is given up.
             return unsafe { body.free_slow(chunk, layout) };
         }
-        // SAFETY: a chunk that fits a slot is in one, behind a word that points to its block.
+        // SAFETY: such a chunk is in a slot, behind a word that points to its block.
         unsafe { body.return_slot(poison::load(chunk.cast().sub(1)), chunk) }
     }
 
@@ -168,9 +192,13 @@ impl Body<Slab> {
     }
 
     /// Takes a slot of the current block.
+    ///
+    /// # Safety
+    /// Some request fits the shape's slots.
     #[inline(always)]
-    fn take_slot(&self) -> Option<NonNull<u8>> {
-        // SAFETY: the current block is live, and was made for the state's shape.
+    unsafe fn take_slot(&self) -> Option<NonNull<u8>> {
+        // SAFETY: the current block is live, and was made for the state's shape, whose stride is at
+        // least the size of that request.
         unsafe { Slots::take(self.state().current.get(), &self.state().shape) }
     }
 
@@ -186,29 +214,43 @@ impl Body<Slab> {
         }
     }
 
-    /// Serves a request that is empty or odd, or that found the current block full.
+    /// Serves a request that is empty, odd or for a bare slot, or that found the current block full.
     #[cold]
     #[inline(never)]
     fn alloc_slow(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+        let shape = &self.state().shape;
         if layout.size() == 0 {
             return Ok(dangling(layout.align()));
         }
-        if !self.state().shape.fits(layout) {
+        if !shape.fits(layout) {
             return self.alloc_odd(layout, terms);
         }
+        // SAFETY: this request fits a slot.
+        let take = || unsafe { self.take_slot() };
+        if !shape.has_words()
+            && let Some(chunk) = take()
+        {
+            return Ok(chunk);
+        }
         self.replace_full_block(terms)?;
-        self.take_slot().ok_or(AllocError::OutOfMemory)
+        take().ok_or(AllocError::OutOfMemory)
     }
 
-    /// Frees a chunk that is empty or odd.
+    /// Frees a chunk that is empty, odd or in a bare slot.
     ///
     /// # Safety
-    /// As for `Cutter::free`, and the layout does not fit a slot.
+    /// As for `Cutter::free`, and the chunk has no word.
     #[cold]
     #[inline(never)]
     unsafe fn free_slow(&self, chunk: NonNull<u8>, layout: Layout) {
-        debug_assert!(!self.state().shape.fits(layout));
-        if layout.size() != 0 {
+        let state = self.state();
+        debug_assert!(!state.shape.fits_with_word(layout));
+        if state.shape.fits(layout) {
+            let block = state.index.find(chunk.addr().get());
+            debug_assert!(block.is_none() == self.blocks().in_keeper(chunk));
+            // SAFETY: the chunk is in a slot, and the only block that the index lacks is the keeper.
+            unsafe { self.return_slot(block.map_or(self.keeper_block(), NonNull::cast), chunk) }
+        } else if layout.size() != 0 {
             // SAFETY: a chunk that has a size and fits no slot came from `alloc_odd`.
             unsafe { self.free_odd(chunk, layout.size()) }
         }

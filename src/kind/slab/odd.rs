@@ -18,7 +18,11 @@ use core::{alloc::Layout, ptr::NonNull};
 impl Body<Slab> {
     #[inline(always)]
     pub(super) fn alloc_odd(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
-        self.cut_odd(layout).map_or_else(|| self.blocks().alloc_own(layout, terms), Ok)
+        if let Some(chunk) = self.cut_odd(layout) {
+            return Ok(chunk);
+        }
+        let (has_spare, release) = (|| self.has_empty_block(), || self.release_empty_blocks());
+        self.blocks().alloc_own_despite_spare(layout, terms, has_spare, release)
     }
 
     #[inline(always)]
@@ -44,7 +48,8 @@ impl Body<Slab> {
         let (state, blocks) = (self.state(), self.blocks());
         if !blocks.in_keeper(chunk) {
             // SAFETY: an odd chunk outside the keeper has a block of its own.
-            return unsafe { blocks.free_own(chunk, size) };
+            unsafe { blocks.free_own(chunk, size) };
+            return self.review_spares();
         }
         debug_assert!(state.odd.get() > 0 && chunk.addr().get() >= state.keeper.end());
         state.odd.set(state.odd.get() - 1);

@@ -1,7 +1,7 @@
 //! The slots of one block: which are free, and how many are live.
 
 use super::shape::Shape;
-use crate::base::arith::{self, GRAIN, WORD, round_up};
+use crate::base::arith::{self, GRAIN, round_up};
 use crate::base::fault::Fault;
 use crate::base::list::{FreeList, Node};
 use crate::base::poison;
@@ -131,9 +131,10 @@ impl Slots {
     /// Takes the slot that was freed last, or else a fresh one, and returns its chunk.
     ///
     /// # Safety
-    /// `block` is live, and was made for `shape`.
+    /// `block` is live, and was made for `shape`, whose stride is not zero.
     #[inline(always)]
     pub unsafe fn take(block: NonNull<Self>, shape: &Shape) -> Option<NonNull<u8>> {
+        debug_assert!(shape.stride() != 0);
         // SAFETY: the block is live.
         let slots = unsafe { block.as_ref() };
         let chunk = slots.free.pop().or_else(|| {
@@ -142,8 +143,10 @@ impl Slots {
                 // SAFETY: the slot ends by `end`, so it is unused memory of the block.
                 unsafe {
                     let slot = NonNull::new_unchecked(slot);
-                    poison::store(slot.cast(), block);
-                    slot.add(WORD)
+                    if shape.has_words() {
+                        poison::store(slot.cast(), block);
+                    }
+                    slot.add(shape.lead())
                 }
             })
         })?;
@@ -174,7 +177,7 @@ impl Slots {
         // A list with more entries than there are slots has a loop.
         let mut entries = 0..cut;
         let listed = self.free.count(|chunk| {
-            let offset = chunk.wrapping_sub(first).wrapping_sub(WORD);
+            let offset = chunk.wrapping_sub(first).wrapping_sub(shape.lead());
             offset < used && offset.checked_rem(stride) == Some(0) && entries.next().is_some()
         });
         let listed = listed.ok_or(Fault::FreeList)?;

@@ -1,5 +1,6 @@
 //! The blocks that a context holds, and all its dealings with its source and its limits.
 
+mod overhead;
 mod own;
 mod record;
 mod reshape;
