@@ -188,7 +188,7 @@ fn chunks_freed_in_any_order_merge_into_a_whole_keeper() {
 
 #[test]
 fn a_chunk_grows_into_the_space_that_it_shrank_from() {
-    let (_source, root) = generation().start();
+    let (_source, root) = generation().keeper(4 * KIB).start();
     let [mut chunk, _newer] = [(); 2].map(|()| Chunk::new(&root, 600, 8));
     let (at, free) = (chunk.addr(), root.stats().free);
     for size in [100, 300, 8, 600] {
@@ -242,4 +242,24 @@ fn a_block_may_end_where_the_keeper_starts() {
         }
         assert_eq!(root.check(), Ok(()));
     }
+}
+
+#[test]
+#[cfg(not(any(miri, memcx_asan, feature = "valgrind")))]
+fn check_finds_a_write_to_a_hole() {
+    let (_source, root) = generation().start();
+    let [hole, _, run, _] = [(); 4].map(|()| root.alloc_layout(layout(SLOT, 8)).unwrap());
+    // SAFETY: both chunks are live. The stray writes stay within the keeper, and are undone before
+    // anything but `check` runs.
+    unsafe {
+        [hole, run].into_iter().for_each(|chunk| root.free(chunk, layout(SLOT, 8)));
+        // The hole's length, and its two links.
+        for word in [0, 2, 3].map(|at| hole.cast::<usize>().add(at)) {
+            let intact = word.replace(0x5A58);
+            let fault = root.check().map_err(|corruption| corruption.fault);
+            word.write(intact);
+            assert_eq!(fault, Err(memcx::Fault::FreeList));
+        }
+    }
+    assert_eq!(root.check(), Ok(()));
 }

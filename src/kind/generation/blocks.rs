@@ -41,7 +41,7 @@ impl Body<Generation> {
         // SAFETY: nothing is released here.
         let others = unsafe { self.blocks().payloads() }.map(NonNull::cast);
         others.chain([self.keeper_block()]).try_fold(0, |unused, block: NonNull<Tally>| {
-            // SAFETY: the block is the keeper or an ordinary one, whose payload starts with a tally.
+            // SAFETY: the block is the keeper, or an ordinary one, which starts with a tally.
             let (live, whole) = unsafe { (block.as_ref().live(), self.whole(block)) };
             Some(unused + whole.len().checked_sub(live).filter(|_| live.is_multiple_of(GRAIN))?)
         })
@@ -173,7 +173,8 @@ impl Body<Generation> {
         debug_assert!(block != keeper);
         if state.current.get() == block {
             state.current.set(keeper);
-            self.park(&state.cursor);
+            // SAFETY: the cursor covers the empty block, which is about to go.
+            unsafe { self.park(&state.cursor) };
         } else {
             // SAFETY: free ranges never touch, so the whole of an empty block is one of them.
             unsafe { self.claim(self.whole(block).start) };

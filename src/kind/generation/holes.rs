@@ -16,7 +16,7 @@ use crate::base::poison;
 use crate::raw::audit::Audit;
 use core::{iter, mem::offset_of, ptr::NonNull};
 
-/// A range of one block. Both ends are multiples of `GRAIN`, and `start` has the block's provenance.
+/// A range of one block. Both ends are multiples of `GRAIN`, and `start` has its provenance.
 #[derive(Clone, Copy)]
 pub struct Span {
     pub block: NonNull<Tally>,
@@ -150,8 +150,10 @@ impl Holes {
         Self { long_min, long: List::new(), short: List::new() }
     }
 
+    /// # Safety
+    /// No hole that was added is used again.
     #[inline(always)]
-    pub fn clear(&self) {
+    pub unsafe fn clear(&self) {
         self.long.take();
         self.short.take();
     }

@@ -1,8 +1,8 @@
 //! Generation, for chunks that are freed in about the order of their allocation.
 //!
 //! ```text
-//! | Record | Tally | chunk, word |   cursor   | chunk, word | hole | chunk, word |   run   |
-//!            ^--------------'------------------------'--------------------'
+//! | Record | Tally | fence | chunk, word |  cursor  | chunk, word | hole | chunk, word |  run  |
+//!            ^----------------------'------------------------'--------------------'
 //! ```
 //!
 //! Chunks are cut at a cursor, and each ends in a word that points to its block's tally of live
@@ -125,17 +125,18 @@ impl Cutter for Generation {
     unsafe fn reset(body: &Body<Self>) {
         let (state, keeper) = (body.state(), body.keeper_block());
         state.keeper.clear();
-        state.keeper_holes.clear();
-        state.other_holes.clear();
         state.spare.set(None);
         state.current.set(keeper);
         state.run_block.set(keeper);
-        body.park(&state.run);
-        body.park(&state.cursor);
-        // A chunk that was cut at the header's cursor would have no word.
-        body.park(body.cursor());
-        // SAFETY: no chunk of the keeper is used again, so it is like a new block.
+        // SAFETY: no chunk is used again, so all that was free is forgotten, and the keeper is like
+        // a new block.
         unsafe {
+            state.keeper_holes.clear();
+            state.other_holes.clear();
+            body.park(&state.run);
+            body.park(&state.cursor);
+            // A chunk that was cut at the header's cursor would have no word.
+            body.park(body.cursor());
             let whole = body.whole(keeper);
             if whole.len() != 0 {
                 body.move_cursor(whole);

@@ -10,8 +10,11 @@ use core::{alloc::Layout, ptr::NonNull};
 
 impl Body<Generation> {
     /// Leaves a cursor or the run with no room.
+    ///
+    /// # Safety
+    /// The caller takes charge of what the range held, and of the flag before it.
     #[inline(always)]
-    pub(super) fn park(&self, range: &Cursor) {
+    pub(super) unsafe fn park(&self, range: &Cursor) {
         let fence = self.blocks().keeper_start();
         // SAFETY: the range is empty, and the keeper's payload starts aligned.
         unsafe { range.aim(fence, fence.addr().get()) }
@@ -40,21 +43,25 @@ impl Body<Generation> {
     /// Turns the run into a hole, which changes no neighbour's flag.
     pub(super) fn file_run(&self) {
         let run = self.run_span();
-        self.park(&self.state().run);
-        // SAFETY: the span was the run, which has just been forgotten.
-        unsafe { self.file(run) };
+        // SAFETY: the run's range becomes a hole, which needs the same flag before it.
+        unsafe {
+            self.park(&self.state().run);
+            self.file(run);
+        }
     }
 
-    /// Takes the run or the hole that starts at `start` out of the free memory, and returns its end.
+    /// Takes the run or the hole that starts at `start` out of free memory, and returns its end.
     ///
     /// # Safety
-    /// One of them starts there, and the pointer has the provenance of its block.
+    /// One of them starts there, and the pointer has the provenance of its block. The caller takes
+    /// charge of the range, and of the flag before it.
     #[inline(always)]
     pub(super) unsafe fn claim(&self, start: NonNull<u8>) -> usize {
         let run = &self.state().run;
         if start == run.at() {
             let end = run.end();
-            self.park(run);
+            // SAFETY: the range goes to the caller.
+            unsafe { self.park(run) };
             return end;
         }
         // SAFETY: it is not the run, so it is a hole.
@@ -65,13 +72,15 @@ impl Body<Generation> {
     /// its start. With neither there, it returns the span's own.
     ///
     /// # Safety
-    /// The span starts where a chunk did, or within one. The cursor does not end there.
+    /// The span starts where a chunk did, or within one. The cursor does not end there. The caller
+    /// takes charge of the range, and of the flag before it.
     #[inline(always)]
     unsafe fn claim_before(&self, span: Span) -> NonNull<u8> {
         let run = &self.state().run;
         if span.start.addr().get() == run.end() {
             let start = run.at();
-            self.park(run);
+            // SAFETY: the range goes to the caller.
+            unsafe { self.park(run) };
             return start;
         }
         // SAFETY: what ends there is neither the run nor the cursor, so it ends in a word. A hole's
@@ -141,7 +150,8 @@ impl Body<Generation> {
             return Some(unsafe { hole.remove() });
         }
         (run_len >= need).then(|| {
-            self.park(&state.run);
+            // SAFETY: the range goes to `move_cursor`, which clears the flag.
+            unsafe { self.park(&state.run) };
             run
         })
     }
@@ -228,7 +238,7 @@ impl Body<Generation> {
     }
 
     /// # Safety
-    /// As for `claim`.
+    /// The run or a hole starts at `start`.
     unsafe fn free_len_at(&self, start: NonNull<u8>) -> usize {
         let run = &self.state().run;
         // SAFETY: what starts there is a hole, unless it is the run.

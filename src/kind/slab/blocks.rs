@@ -46,15 +46,16 @@ impl Body<Slab> {
 
     /// The fewest slots that make a block of the usual size or more, and fill seven eighths of it.
     ///
-    /// A block is counted as rounded up to a page and to the slots' alignment. Many sources lose the
-    /// difference, and it is all that makes a block of one page-sized slot cost two pages.
+    /// A block is counted as rounded up to a page and to the slots' alignment. Many sources lose
+    /// the difference, so that a block of one page-sized slot would cost two pages.
     fn slots_to_ask_for(&self) -> usize {
         let (shape, blocks) = (&self.state().shape, self.blocks());
         let (stride, overhead) = (shape.stride(), Blocks::OVERHEAD + self.front_or_trailer());
         let slots_in = |size: usize| size.saturating_sub(overhead).checked_div(stride).unwrap_or(0);
         let usual = blocks.usual_size(stride + self.front_or_trailer());
-        // For one slot, `Blocks::grow` gives the usual size, which suits `Recycle` best.
-        if shape.has_words() && slots_in(usual) * stride >= usual - usual / 4 + usual / 32 {
+        // Asked for one slot, `Blocks::grow` gives the usual size. That suits `Recycle` best, so
+        // four fifths are enough there.
+        if shape.has_words() && slots_in(usual) * stride >= usual - usual / 5 {
             return 1;
         }
         let unit = blocks.growth().first().min(PAGE).max(shape.align());

@@ -214,7 +214,7 @@ impl Body<Slab> {
         }
     }
 
-    /// Serves a request that is empty, odd or for a bare slot, or that found the current block full.
+    /// Serves a request that is empty, odd or for a bare slot, or that found its block full.
     #[cold]
     #[inline(never)]
     fn alloc_slow(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
@@ -248,7 +248,7 @@ impl Body<Slab> {
         if state.shape.fits(layout) {
             let block = state.index.find(chunk.addr().get());
             debug_assert!(block.is_none() == self.blocks().in_keeper(chunk));
-            // SAFETY: the chunk is in a slot, and the only block that the index lacks is the keeper.
+            // SAFETY: the chunk is in a slot, and the index lacks no block but the keeper.
             unsafe { self.return_slot(block.map_or(self.keeper_block(), NonNull::cast), chunk) }
         } else if layout.size() != 0 {
             // SAFETY: a chunk that has a size and fits no slot came from `alloc_odd`.
