@@ -14,7 +14,7 @@ type Granted = Result<NonNull<[u8]>, AllocError>;
 /// Reports the size asked for. A chunk must be freed with its own layout, and the trait would let
 /// the caller give any size up to the one reported.
 #[inline]
-fn granted(chunk: Result<NonNull<u8>, crate::AllocError>, layout: Layout) -> Granted {
+fn granted(chunk: Result<NonNull<u8>, crate::base::error::AllocError>, layout: Layout) -> Granted {
     chunk.map(|chunk| NonNull::slice_from_raw_parts(chunk, layout.size())).map_err(|_| AllocError)
 }
 

@@ -294,8 +294,10 @@ impl<K: Kind> Context<K> {
         terms: Terms,
     ) -> Result<NonNull<u8>> {
         let shrinks = resize.new.size() <= resize.old.size();
-        match self.alloc_padded(resize.new, terms | if shrinks { Terms::TENTATIVE } else { Terms::GROWING })
-        {
+        match self.alloc_padded(
+            resize.new,
+            terms | if shrinks { Terms::TENTATIVE } else { Terms::GROWING },
+        ) {
             // SAFETY: two live chunks do not overlap, and the caller gives up the old one.
             Ok(moved) => unsafe {
                 poison::open(moved, kept);
@@ -303,8 +305,8 @@ impl<K: Kind> Context<K> {
                 self.free_padded(chunk, resize.old);
                 Ok(moved)
             },
-            // SAFETY: the chunk is still live, and is shrinking.
             Err(error) if shrinks => {
+                // SAFETY: the chunk is still live, and is shrinking.
                 unsafe { self.resize(chunk, Resize { insist: true, ..resize }) }
                     .ok_or_else(|| self.0.blocks().refuse(error, terms))
             }

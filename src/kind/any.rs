@@ -1,7 +1,13 @@
 //! A context whose kind is decided at run time.
+//!
+//! Its fast paths are those of the two kinds that most code uses. A kind that marks its chunks keeps
+//! the header's cursor empty, so that they pass it by.
 
+#[cfg(target_pointer_width = "64")]
+use super::alloc_set::classes::shortcut;
 use super::cutter::{Body, Cutter, Kind};
-use super::{Listed, alloc_set::AllocSet};
+#[cfg(not(target_pointer_width = "64"))]
+use super::{Listed, alloc_set::AllocSet, bump};
 use crate::base::error::Result;
 use crate::base::fault::Fault;
 use crate::raw::audit::Audit;
@@ -11,8 +17,8 @@ use core::{alloc::Layout, ptr::NonNull};
 
 /// The kind of a context that may be any of the four.
 ///
-/// Every handle and every `&Context<K>` coerces to `&Context`, which is `&Context<AnyKind>`. Each
-/// operation on it is one indirect call.
+/// Every handle and every `&Context<K>` coerces to `&Context`, which is `&Context<AnyKind>`. The
+/// common cases of an `AllocSet` and a `Bump` are inlined, and the rest is one indirect call.
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
@@ -35,9 +41,14 @@ impl<K: Cutter> Body<K> {
 }
 
 impl Body<AnyKind> {
+    #[cfg(not(target_pointer_width = "64"))]
     #[inline(always)]
-    fn is_alloc_set(&self) -> bool {
-        self.header().status().tag() == AllocSet::TAG
+    fn as_alloc_set(&self) -> Option<&Body<AllocSet>> {
+        if self.header().status().tag() != AllocSet::TAG {
+            return None;
+        }
+        // SAFETY: the tag names the header's kind.
+        Some(unsafe { Body::around(self.header()) })
     }
 
     #[inline(always)]
@@ -72,17 +83,28 @@ impl Cutter for AnyKind {
 
     #[inline(always)]
     fn alloc_fast(body: &Body<Self>, layout: Layout) -> Option<NonNull<u8>> {
-        if body.is_alloc_set() {
-            // SAFETY: the tag names the header's kind.
-            return AllocSet::alloc_fast(unsafe { Body::around(body.header()) }, layout);
+        #[cfg(target_pointer_width = "64")]
+        return shortcut::alloc(body.header(), layout);
+        #[cfg(not(target_pointer_width = "64"))]
+        match body.as_alloc_set() {
+            Some(set) => AllocSet::alloc_fast(set, layout),
+            None => bump::cut_small(body.header(), layout),
         }
-        None
     }
 
     #[inline(always)]
     unsafe fn free_fast(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) -> bool {
-        // SAFETY: the tag names the header's kind, and the contract is the same.
-        body.is_alloc_set() && unsafe { AllocSet::free_fast(Body::around(body.header()), chunk, layout) }
+        #[cfg(target_pointer_width = "64")]
+        // SAFETY: the shortcut has this method's contract.
+        return unsafe { shortcut::free(body.header(), chunk, layout) };
+        #[cfg(not(target_pointer_width = "64"))]
+        // SAFETY: both have this method's contract.
+        unsafe {
+            match body.as_alloc_set() {
+                Some(set) => AllocSet::free_fast(set, chunk, layout),
+                None => bump::uncut(body.header(), chunk, layout),
+            }
+        }
     }
 
     #[inline(always)]

@@ -7,12 +7,13 @@
 //!
 //! A chunk costs its size rounded up to `GRAIN`.
 
-use super::cutter::{Birth, Body, Cutter, rejoin};
+use super::cutter::{Birth, Body, Cutter};
 use crate::base::arith::{GRAIN, SMALL_MAX, dangling, end_of, padded_size, round_down, round_up};
 use crate::base::error::{AllocError, Result};
 use crate::base::fault::Fault;
 use crate::raw::audit::Audit;
 use crate::raw::blocks::Terms;
+use crate::raw::header::Header;
 use crate::raw::ops::{Resize, Resized};
 use core::{alloc::Layout, cell::Cell, ptr::NonNull};
 
@@ -35,6 +36,7 @@ impl Cutter for Bump {
     type State = State;
 
     const NAME: &'static str = "Bump";
+    const IN_SHORTCUT: bool = true;
 
     #[inline(always)]
     unsafe fn init(body: NonNull<Body<Self>>, _: Birth) {
@@ -79,25 +81,53 @@ impl Cutter for Bump {
     /// Nothing here is kept back by `NO_GROW`.
     fn follow_no_grow(_: &Body<Self>) {}
 
-    #[inline]
-    fn alloc(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
-        let size = round_up(layout.size(), GRAIN);
-        if layout.align() <= GRAIN
-            && size <= SMALL_MAX
-            && let Some(chunk) = body.cursor().cut(size)
+    #[inline(always)]
+    fn alloc_fast(body: &Body<Self>, layout: Layout) -> Option<NonNull<u8>> {
+        cut_small(body.header(), layout)
+    }
+
+    #[inline(never)]
+    fn alloc_slow(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+        let (blocks, cursor) = (body.blocks(), body.cursor());
+        if layout.size() == 0 {
+            return Ok(dangling(layout.align()));
+        }
+        let large = blocks.growth().is_large(layout);
+        if (!large || blocks.in_keeper(cursor.at()))
+            && let Some(chunk) = body.cut(layout)
         {
             return Ok(chunk);
         }
-        rejoin(body.alloc_slow(layout, terms))
+        if large {
+            return blocks.alloc_own(layout, terms);
+        }
+        blocks.may_grow(terms)?;
+        let least = round_up(padded_size(layout), GRAIN);
+        let usual = blocks.next_block(least).max(body.header().first_step());
+        let payload = blocks.grow_by(least, usual, terms)?;
+        // SAFETY: the block is new, and the cursor leaves what it had.
+        unsafe {
+            body.lose(cursor.room());
+            cursor.aim(payload.cast(), end_of(payload));
+        }
+        body.cut(layout).ok_or(AllocError::OutOfMemory)
     }
 
-    #[inline]
-    unsafe fn free(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
-        // SAFETY: the chunk is given up, and takes its size rounded up to `GRAIN`.
-        unsafe {
-            if !body.cursor().uncut(chunk, round_up(layout.size(), GRAIN)) {
-                body.free_slow(chunk, layout);
-            }
+    #[inline(always)]
+    unsafe fn free_fast(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) -> bool {
+        // SAFETY: the chunk is given up.
+        unsafe { uncut(body.header(), chunk, layout) }
+    }
+
+    #[inline(never)]
+    unsafe fn free_slow(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
+        let blocks = body.blocks();
+        if blocks.growth().is_large(layout) && layout.size() != 0 && !blocks.in_keeper(chunk) {
+            // SAFETY: a large chunk outside the keeper has a block of its own.
+            unsafe { blocks.free_own(chunk, layout.size()) };
+        } else {
+            // SAFETY: any other chunk is in a payload, and is given up.
+            unsafe { body.lose(round_up(layout.size(), GRAIN)) };
         }
     }
 
@@ -108,8 +138,8 @@ impl Cutter for Bump {
             [resize.old, resize.new].map(|layout| blocks.growth().is_large(layout));
         let (old, new) = (round_up(resize.old.size(), GRAIN), round_up(resize.new.size(), GRAIN));
         match Resized::if_large(body.header(), chunk, was, will_be) {
-            // SAFETY: a large chunk outside the keeper has a block of its own, and it is shrinking.
             Some(Resized::No) if resize.insist => {
+                // SAFETY: a large chunk outside the keeper has a block of its own, and it is shrinking.
                 Resized::At(unsafe { blocks.adopt_own(chunk, old, new) })
             }
             Some(resized) => resized,
@@ -129,39 +159,29 @@ impl Cutter for Bump {
     }
 }
 
+/// Cuts a small chunk at a header's cursor. It finds no room in a kind that marks its chunks.
+#[inline(always)]
+pub(super) fn cut_small(header: &Header, layout: Layout) -> Option<NonNull<u8>> {
+    let size = round_up(layout.size(), GRAIN);
+    if layout.align() <= GRAIN && size <= SMALL_MAX { header.cursor().cut(size) } else { None }
+}
+
+/// Takes back the newest chunk at a header's cursor, and says whether it was that.
+///
+/// # Safety
+/// As for `Cutter::free`, if the result is `true`.
+#[inline(always)]
+pub(super) unsafe fn uncut(header: &Header, chunk: NonNull<u8>, layout: Layout) -> bool {
+    // SAFETY: the chunk is given up. One that takes more than this does not end at the cursor.
+    unsafe { header.cursor().uncut(chunk, round_up(layout.size(), GRAIN)) }
+}
+
 impl Body<Bump> {
     /// # Safety
     /// This many bytes of a payload have just left a chunk or the cursor, and are not used again.
     #[inline(always)]
     unsafe fn lose(&self, bytes: usize) {
         self.state().lost.update(|lost| lost + bytes);
-    }
-
-    #[inline(never)]
-    fn alloc_slow(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
-        let (blocks, cursor) = (self.blocks(), self.cursor());
-        if layout.size() == 0 {
-            return Ok(dangling(layout.align()));
-        }
-        let large = blocks.growth().is_large(layout);
-        if (!large || blocks.in_keeper(cursor.at()))
-            && let Some(chunk) = self.cut(layout)
-        {
-            return Ok(chunk);
-        }
-        if large {
-            return blocks.alloc_own(layout, terms);
-        }
-        blocks.may_grow(terms)?;
-        let least = round_up(padded_size(layout), GRAIN);
-        let usual = blocks.next_block(least).max(self.header().first_step());
-        let payload = blocks.grow_by(least, usual, terms)?;
-        // SAFETY: the block is new, and the cursor leaves what it had.
-        unsafe {
-            self.lose(cursor.room());
-            cursor.aim(payload.cast(), end_of(payload));
-        }
-        self.cut(layout).ok_or(AllocError::OutOfMemory)
     }
 
     #[inline]
@@ -171,19 +191,5 @@ impl Body<Bump> {
         // SAFETY: the cursor has skipped these bytes.
         unsafe { self.lose(chunk.addr().get() - at.addr().get()) };
         Some(chunk)
-    }
-
-    /// # Safety
-    /// As for `Cutter::free`, and the chunk does not end at the cursor.
-    #[inline(never)]
-    unsafe fn free_slow(&self, chunk: NonNull<u8>, layout: Layout) {
-        let blocks = self.blocks();
-        if blocks.growth().is_large(layout) && layout.size() != 0 && !blocks.in_keeper(chunk) {
-            // SAFETY: a large chunk outside the keeper has a block of its own.
-            unsafe { blocks.free_own(chunk, layout.size()) };
-        } else {
-            // SAFETY: any other chunk is in a payload, and is given up.
-            unsafe { self.lose(round_up(layout.size(), GRAIN)) };
-        }
     }
 }

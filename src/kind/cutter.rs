@@ -74,7 +74,7 @@ impl<K: Cutter> Body<K> {
 pub(crate) struct Birth {
     /// The layout given to `Config::slab`.
     pub chunk: Layout,
-    /// Whether the context's memory can run out.
+    /// Whether the context's memory can run out. Below 64 bits it always can.
     pub bounded: bool,
 }
 
@@ -158,28 +158,20 @@ pub(crate) trait Cutter: Sized + 'static {
     }
 
     /// Allocates a chunk in the common case, and changes nothing otherwise.
-    fn alloc_fast(_body: &Body<Self>, _layout: Layout) -> Option<NonNull<u8>> {
-        None
-    }
+    fn alloc_fast(body: &Body<Self>, layout: Layout) -> Option<NonNull<u8>>;
 
     /// Allocates a chunk that `alloc_fast` did not. One of size zero takes no memory.
-    fn alloc_slow(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
-        Self::alloc(body, layout, terms)
-    }
+    fn alloc_slow(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>>;
 
     /// Frees a chunk in the common case, and says whether it did.
     ///
     /// # Safety
     /// As for `free`, if the result is `true`.
-    unsafe fn free_fast(_body: &Body<Self>, _chunk: NonNull<u8>, _layout: Layout) -> bool {
-        false
-    }
+    unsafe fn free_fast(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) -> bool;
 
     /// # Safety
     /// As for `free`, and `free_fast` has refused the chunk.
-    unsafe fn free_slow(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
-        unsafe { Self::free(body, chunk, layout) }
-    }
+    unsafe fn free_slow(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout);
 
     #[inline]
     fn alloc(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
@@ -231,7 +223,7 @@ pub(crate) trait Cutter: Sized + 'static {
 /// Without the opaque step on the error, the compiler merges this result with the fast path's
 /// `Ok`, and the caller then tests that `Ok` on every allocation: two more instructions on eight.
 #[inline(always)]
-pub(super) fn rejoin(result: Result<NonNull<u8>>) -> Result<NonNull<u8>> {
+fn rejoin(result: Result<NonNull<u8>>) -> Result<NonNull<u8>> {
     match result {
         Ok(chunk) => Ok(chunk),
         Err(error) => Err(core::hint::black_box(error)),

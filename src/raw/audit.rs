@@ -2,7 +2,7 @@
 
 use super::blocks::Blocks;
 use super::cursor::Cursor;
-use crate::base::{arith::GRAIN, fault::Fault};
+use crate::base::arith::GRAIN;
 use core::ops::Range;
 
 /// Decides whether the addresses on a context's free lists may be followed.
@@ -46,17 +46,5 @@ impl<'b> Audit<'b> {
         let Some(left) = self.bytes_left.checked_sub(len) else { return false };
         self.bytes_left = left;
         self.contains(addr, len)
-    }
-
-    /// The bytes on a list of chunks of `size` bytes.
-    #[cfg(target_pointer_width = "64")]
-    pub fn free_list(
-        &mut self,
-        list: &crate::base::list::FreeList,
-        size: usize,
-    ) -> Result<usize, Fault> {
-        list.count(|chunk| self.accept(chunk.addr().get(), size))
-            .map(|count| count * size)
-            .ok_or(Fault::FreeList)
     }
 }

@@ -27,11 +27,7 @@ impl Bequest {
     #[inline]
     pub fn leave(&self, key: usize, bytes: usize) {
         self.count.set(self.count.get().wrapping_add(1));
-        self.key.set(if self.count.get().is_multiple_of(RENEWAL) {
-            0
-        } else {
-            key
-        });
+        self.key.set(if self.count.get().is_multiple_of(RENEWAL) { 0 } else { key });
         self.bytes.set(u16::try_from(bytes).unwrap_or(u16::MAX));
     }
 

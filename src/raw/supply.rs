@@ -83,8 +83,8 @@ impl<S: BlockSource> Stored<S> {
                 this.source::<S>().resize_within(block, old, bounds)
             }
         },
-        // SAFETY: as above, and `Supply::join` has the contract of the source's.
         join: |this, lower, upper| {
+            // SAFETY: as above, and `Supply::join` has the contract of the source's.
             unsafe { this.source::<S>().join_blocks(lower, upper) }.is_some()
         },
         finish: Self::finish,

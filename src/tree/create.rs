@@ -37,13 +37,20 @@ pub fn child<K: Kind>(parent: &Header, config: Config<K>) -> Result<NonNull<Body
         // SAFETY: the parent's limits and source outlive its child, and the site has room for a `K`.
         unsafe {
             let site = acquire(Some(parent), supply, &config, reserved).map_err(refuse)?;
-            let header = write_header(&site, Some(parent), supply, &{ spec }, K::HALF_STEPS && birth.bounded);
+            let header = write_header(
+                &site,
+                Some(parent),
+                supply,
+                &{ spec },
+                K::HALF_STEPS && birth.bounded,
+            );
             return Ok(finish(header, Some(parent), birth));
         }
     }
     // The same steps, inlined for the common case. That saves a third of the instructions of
     // creating and deleting a context on `Recycle`, for about 300 bytes of flash.
-    let (birth, reserved) = (Birth { chunk: config.chunk(), bounded: ALWAYS_BOUNDED }, K::AMPLE_SIZE);
+    let (birth, reserved) =
+        (Birth { chunk: config.chunk(), bounded: ALWAYS_BOUNDED }, K::AMPLE_SIZE);
     let default = supply.growth().halved_if(K::HALF_STEPS && birth.bounded);
     let size = spec.keeper.map_or(supply.growth().first(), |size| size.get().max(reserved));
     let keeper = Site::acquire_exactly(supply, Chain::NONE, size).map_err(refuse)?;
@@ -80,7 +87,11 @@ pub fn with_source<S: BlockSource, K: Kind>(
     // source stays there until the context is deleted.
     unsafe {
         let supply = stored.move_to(site.keeper.cast().byte_add(body + skip));
-        Ok(finish(write_header(&site, parent, supply, &spec, K::HALF_STEPS && birth.bounded), parent, birth))
+        Ok(finish(
+            write_header(&site, parent, supply, &spec, K::HALF_STEPS && birth.bounded),
+            parent,
+            birth,
+        ))
     }
 }
 

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from paths import Mention, Names, mentions
 
 # Lowest first. A module may import from itself and from those before it.
-LAYERS = ["base", "lock", "source", "raw", "kind", "tree", "config", "context", "handle", "inspect",
+LAYERS = ["base", "lock", "source", "raw", "kind", "config", "tree", "context", "handle", "inspect",
           "collections", "typed", "owned", "palloc", "allocator", "testing"]
 
 

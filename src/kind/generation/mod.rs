@@ -18,7 +18,7 @@ mod holes;
 mod space;
 mod word;
 
-use super::cutter::{Body, Cutter, rejoin};
+use super::cutter::{Birth, Body, Cutter};
 use crate::base::arith::{GRAIN, PAD_MAX, SMALL_MAX, dangling, last_byte, padded_size};
 use crate::base::error::{AllocError, Result};
 use crate::base::fault::Fault;
@@ -26,7 +26,7 @@ use crate::raw::audit::Audit;
 use crate::raw::blocks::Terms;
 use crate::raw::cursor::Cursor;
 use crate::raw::header::Header;
-use crate::raw::ops::Resized;
+use crate::raw::ops::{Resize, Resized};
 use core::{alloc::Layout, cell::Cell, ptr::NonNull};
 use holes::Holes;
 use word::{Tally, Word, stride};
@@ -93,7 +93,7 @@ impl Cutter for Generation {
     const NAME: &'static str = "Generation";
 
     #[inline]
-    unsafe fn init(body: NonNull<Body<Self>>, _: Layout) {
+    unsafe fn init(body: NonNull<Body<Self>>, _: Birth) {
         // SAFETY: a body starts with its header, which has been written.
         let blocks = unsafe { body.cast::<Header>().as_ref() }.blocks();
         let start = blocks.keeper_start();
@@ -136,7 +136,7 @@ impl Cutter for Generation {
             body.park(&state.run);
             body.park(&state.cursor);
             // A chunk that was cut at the header's cursor would have no word.
-            body.park(body.cursor());
+            body.header().park_cursor();
             let whole = body.whole(keeper);
             if whole.len() != 0 {
                 body.move_cursor(whole);
@@ -148,29 +148,66 @@ impl Cutter for Generation {
         body.release_empty_blocks();
     }
 
-    #[inline]
-    fn alloc(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
-        if body.is_plain(layout)
-            && let Some(chunk) = body.cut(layout)
-        {
-            return Ok(chunk);
-        }
-        rejoin(body.alloc_slow(layout, terms))
+    #[inline(always)]
+    fn alloc_fast(body: &Body<Self>, layout: Layout) -> Option<NonNull<u8>> {
+        if body.is_plain(layout) { body.cut(layout) } else { None }
     }
 
-    #[inline]
-    unsafe fn free(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
-        if body.is_plain(layout) {
+    /// Serves a request that is not plain, or that the cursor has no room for.
+    ///
+    /// Every call here is its last step, so it saves no register. That keeps the worst case under
+    /// `NO_GROW` short.
+    #[inline(never)]
+    fn alloc_slow(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+        if !body.is_plain(layout) {
+            return match layout.size() {
+                0 => Ok(dangling(layout.align())),
+                _ if layout.align() > GRAIN => body.alloc_aligned(layout, terms),
+                _ => body.alloc_large(layout, terms),
+            };
+        }
+        // SAFETY: a stride is not zero, and the cursor moves to a span that has room for it.
+        unsafe {
+            let need = body.least_move(stride(layout), terms);
+            if let Some(span) = body.claim_longest(need, false) {
+                body.move_cursor(span);
+                return Ok(body.enrol(stride(layout)));
+            }
+        }
+        body.alloc_by_growth(layout, terms)
+    }
+
+    #[inline(always)]
+    unsafe fn free_fast(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) -> bool {
+        let plain = body.is_plain(layout);
+        if plain {
             // SAFETY: the chunk is live and given up, and a plain one has a word.
             unsafe { body.withdraw(chunk, stride(layout)) }
+        }
+        plain
+    }
+
+    /// Frees a chunk that is not plain.
+    #[inline(never)]
+    unsafe fn free_slow(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
+        if layout.size() == 0 {
+            return;
+        }
+        if body.blocks().in_keeper(chunk) || !body.is_large(layout) {
+            // SAFETY: such a chunk has a word, at the end of its stride.
+            unsafe {
+                let end = chunk.add(stride(layout));
+                body.vacate(chunk, end.addr().get(), Word::load_before(end));
+            }
         } else {
-            // SAFETY: the chunk is live with this layout, and is given up.
-            unsafe { body.free_slow(chunk, layout) }
+            // SAFETY: a large chunk outside the keeper has a block of its own.
+            unsafe { body.free_own(chunk, layout.size()) }
         }
     }
 
     #[inline]
-    unsafe fn resize(body: &Body<Self>, chunk: NonNull<u8>, old: Layout, new: Layout) -> Resized {
+    unsafe fn resize(body: &Body<Self>, chunk: NonNull<u8>, resize: Resize) -> Resized {
+        let Resize { old, new, .. } = resize;
         Resized::if_large(body.header(), chunk, body.is_large(old), body.is_large(new))
             .unwrap_or_else(|| {
                 // SAFETY: the chunk is live, and has a word since it has no block of its own.
@@ -264,30 +301,6 @@ impl Body<Generation> {
         unsafe { self.vacate(chunk, end, word) }
     }
 
-    /// Serves a request that is not plain, or that the cursor has no room for.
-    ///
-    /// Every call here is its last step, so it saves no register. That keeps the worst case under
-    /// `NO_GROW` short.
-    #[inline(never)]
-    fn alloc_slow(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
-        if !self.is_plain(layout) {
-            return match layout.size() {
-                0 => Ok(dangling(layout.align())),
-                _ if layout.align() > GRAIN => self.alloc_aligned(layout, terms),
-                _ => self.alloc_large(layout, terms),
-            };
-        }
-        // SAFETY: a stride is not zero, and the cursor moves to a span that has room for it.
-        unsafe {
-            let need = self.least_move(stride(layout), terms);
-            if let Some(span) = self.claim_longest(need, false) {
-                self.move_cursor(span);
-                return Ok(self.enrol(stride(layout)));
-            }
-        }
-        self.alloc_by_growth(layout, terms)
-    }
-
     /// Serves a large request from the keeper, or else with a block of its own.
     #[inline(never)]
     fn alloc_large(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
@@ -352,27 +365,6 @@ impl Body<Generation> {
             self.find_room(need, terms)?;
         }
         self.cut_aligned(layout).ok_or(AllocError::OutOfMemory)
-    }
-
-    /// Frees a chunk that is not plain.
-    ///
-    /// # Safety
-    /// As for `Cutter::free`.
-    #[inline(never)]
-    unsafe fn free_slow(&self, chunk: NonNull<u8>, layout: Layout) {
-        if layout.size() == 0 {
-            return;
-        }
-        if self.blocks().in_keeper(chunk) || !self.is_large(layout) {
-            // SAFETY: such a chunk has a word, at the end of its stride.
-            unsafe {
-                let end = chunk.add(stride(layout));
-                self.vacate(chunk, end.addr().get(), Word::load_before(end));
-            }
-        } else {
-            // SAFETY: a large chunk outside the keeper has a block of its own.
-            unsafe { self.free_own(chunk, layout.size()) }
-        }
     }
 }
 

@@ -52,7 +52,7 @@ impl Body<Slab> {
         let (shape, blocks) = (&self.state().shape, self.blocks());
         let (stride, overhead) = (shape.stride(), Blocks::OVERHEAD + self.front_or_trailer());
         let slots_in = |size: usize| size.saturating_sub(overhead).checked_div(stride).unwrap_or(0);
-        let usual = blocks.usual_size(stride + self.front_or_trailer());
+        let usual = blocks.next_block(stride + self.front_or_trailer());
         // Asked for one slot, `Blocks::grow` gives the usual size. That suits `Recycle` best, so
         // four fifths are enough there.
         if shape.has_words() && slots_in(usual) * stride >= usual - usual / 5 {

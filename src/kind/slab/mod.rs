@@ -20,7 +20,7 @@ mod shape;
 mod slots;
 mod spares;
 
-use super::cutter::{Body, Cutter, rejoin};
+use super::cutter::{Birth, Body, Cutter};
 use crate::base::arith::{GRAIN, dangling, round_up};
 use crate::base::error::{AllocError, Result};
 use crate::base::fault::Fault;
@@ -29,7 +29,7 @@ use crate::base::poison;
 use crate::raw::audit::Audit;
 use crate::raw::blocks::Terms;
 use crate::raw::header::Header;
-use crate::raw::ops::Resized;
+use crate::raw::ops::{Resize, Resized};
 use core::{alloc::Layout, cell::Cell, ptr::NonNull};
 use index::Index;
 use shape::Shape;
@@ -91,7 +91,7 @@ impl Cutter for Slab {
     }
 
     #[inline]
-    unsafe fn init(body: NonNull<Body<Self>>, chunk: Layout) {
+    unsafe fn init(body: NonNull<Body<Self>>, Birth { chunk, .. }: Birth) {
         // SAFETY: a body starts with its header, which has been written.
         let blocks = unsafe { body.cast::<Header>().as_ref() }.blocks();
         let has_slots = !blocks.growth().block_per_chunk();
@@ -113,7 +113,7 @@ impl Cutter for Slab {
             body.as_ref()
         };
         body.state().current.set(body.keeper_block());
-        body.close_cursor();
+        body.header().park_cursor();
     }
 
     #[inline]
@@ -127,7 +127,7 @@ impl Cutter for Slab {
         state.odd.set(0);
         // SAFETY: no chunk is used again, and the bins have just forgotten the keeper.
         unsafe { state.keeper.reset(state.shape, blocks.keeper_start(), blocks.keeper_end()) };
-        body.close_cursor();
+        body.header().park_cursor();
     }
 
     fn trim(body: &Body<Self>) {
@@ -137,29 +137,64 @@ impl Cutter for Slab {
         unsafe { state.keeper.rewind_if_empty(state.shape, body.blocks().keeper_start()) };
     }
 
-    #[inline]
-    fn alloc(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
-        if body.state().shape.fits_with_word(layout)
-            // SAFETY: a request fits a slot.
-            && let Some(chunk) = unsafe { body.take_slot() }
+    #[inline(always)]
+    fn alloc_fast(body: &Body<Self>, layout: Layout) -> Option<NonNull<u8>> {
+        // SAFETY: a request fits a slot.
+        if body.state().shape.fits_with_word(layout) { unsafe { body.take_slot() } } else { None }
+    }
+
+    /// Serves a request that is empty, odd or for a bare slot, or that found its block full.
+    #[cold]
+    #[inline(never)]
+    fn alloc_slow(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+        let shape = &body.state().shape;
+        if layout.size() == 0 {
+            return Ok(dangling(layout.align()));
+        }
+        if !shape.fits(layout) {
+            return body.alloc_odd(layout, terms);
+        }
+        // SAFETY: this request fits a slot.
+        let take = || unsafe { body.take_slot() };
+        if !shape.has_words()
+            && let Some(chunk) = take()
         {
             return Ok(chunk);
         }
-        rejoin(body.alloc_slow(layout, terms))
+        body.replace_full_block(terms)?;
+        take().ok_or(AllocError::OutOfMemory)
     }
 
-    #[inline]
-    unsafe fn free(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
-        if !body.state().shape.fits_with_word(layout) {
-            // SAFETY: the chunk is live with this layout, and is given up.
-            return unsafe { body.free_slow(chunk, layout) };
+    #[inline(always)]
+    unsafe fn free_fast(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) -> bool {
+        let has_word = body.state().shape.fits_with_word(layout);
+        if has_word {
+            // SAFETY: such a chunk is in a slot, behind a word that points to its block.
+            unsafe { body.return_slot(poison::load(chunk.cast().sub(1)), chunk) }
         }
-        // SAFETY: such a chunk is in a slot, behind a word that points to its block.
-        unsafe { body.return_slot(poison::load(chunk.cast().sub(1)), chunk) }
+        has_word
+    }
+
+    /// Frees a chunk that is empty, odd or in a bare slot.
+    #[cold]
+    #[inline(never)]
+    unsafe fn free_slow(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
+        let state = body.state();
+        debug_assert!(!state.shape.fits_with_word(layout));
+        if state.shape.fits(layout) {
+            let block = state.index.find(chunk.addr().get());
+            debug_assert!(block.is_none() == body.blocks().in_keeper(chunk));
+            // SAFETY: the chunk is in a slot, and the index lacks no block but the keeper.
+            unsafe { body.return_slot(block.map_or(body.keeper_block(), NonNull::cast), chunk) }
+        } else if layout.size() != 0 {
+            // SAFETY: a chunk that has a size and fits no slot came from `alloc_odd`.
+            unsafe { body.free_odd(chunk, layout.size()) }
+        }
     }
 
     #[inline]
-    unsafe fn resize(body: &Body<Self>, chunk: NonNull<u8>, old: Layout, new: Layout) -> Resized {
+    unsafe fn resize(body: &Body<Self>, chunk: NonNull<u8>, resize: Resize) -> Resized {
+        let Resize { old, new, .. } = resize;
         let (was_odd, will_be_odd) = (!body.state().shape.fits(old), !body.state().shape.fits(new));
         Resized::if_large(body.header(), chunk, was_odd, will_be_odd).unwrap_or_else(|| {
             let same_extent = round_up(old.size(), GRAIN) == round_up(new.size(), GRAIN);
@@ -178,14 +213,6 @@ impl Cutter for Slab {
 }
 
 impl Body<Slab> {
-    /// Leaves the header's cursor with no room. A chunk that was cut there would be in no slot.
-    #[inline(always)]
-    fn close_cursor(&self) {
-        let start = self.blocks().keeper_start();
-        // SAFETY: the range is empty, and the keeper's payload starts aligned.
-        unsafe { self.cursor().aim(start, start.addr().get()) }
-    }
-
     #[inline(always)]
     fn keeper_block(&self) -> NonNull<Slots> {
         NonNull::from(&self.state().keeper)
@@ -211,48 +238,6 @@ impl Body<Slab> {
             if block.as_ref().put(chunk) {
                 self.refile(block);
             }
-        }
-    }
-
-    /// Serves a request that is empty, odd or for a bare slot, or that found its block full.
-    #[cold]
-    #[inline(never)]
-    fn alloc_slow(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
-        let shape = &self.state().shape;
-        if layout.size() == 0 {
-            return Ok(dangling(layout.align()));
-        }
-        if !shape.fits(layout) {
-            return self.alloc_odd(layout, terms);
-        }
-        // SAFETY: this request fits a slot.
-        let take = || unsafe { self.take_slot() };
-        if !shape.has_words()
-            && let Some(chunk) = take()
-        {
-            return Ok(chunk);
-        }
-        self.replace_full_block(terms)?;
-        take().ok_or(AllocError::OutOfMemory)
-    }
-
-    /// Frees a chunk that is empty, odd or in a bare slot.
-    ///
-    /// # Safety
-    /// As for `Cutter::free`, and the chunk has no word.
-    #[cold]
-    #[inline(never)]
-    unsafe fn free_slow(&self, chunk: NonNull<u8>, layout: Layout) {
-        let state = self.state();
-        debug_assert!(!state.shape.fits_with_word(layout));
-        if state.shape.fits(layout) {
-            let block = state.index.find(chunk.addr().get());
-            debug_assert!(block.is_none() == self.blocks().in_keeper(chunk));
-            // SAFETY: the chunk is in a slot, and the index lacks no block but the keeper.
-            unsafe { self.return_slot(block.map_or(self.keeper_block(), NonNull::cast), chunk) }
-        } else if layout.size() != 0 {
-            // SAFETY: a chunk that has a size and fits no slot came from `alloc_odd`.
-            unsafe { self.free_odd(chunk, layout.size()) }
         }
     }
 }

@@ -177,7 +177,7 @@ impl Slots {
         // A list with more entries than there are slots has a loop.
         let mut entries = 0..cut;
         let listed = self.free.count(|chunk| {
-            let offset = chunk.wrapping_sub(first).wrapping_sub(shape.lead());
+            let offset = chunk.addr().get().wrapping_sub(first).wrapping_sub(shape.lead());
             offset < used && offset.checked_rem(stride) == Some(0) && entries.next().is_some()
         });
         let listed = listed.ok_or(Fault::FreeList)?;

@@ -1,6 +1,5 @@
 //! The blocks that a context holds, and all its dealings with its source and its limits.
 
-mod overhead;
 mod own;
 mod record;
 mod reshape;
@@ -71,6 +70,9 @@ fn exposed(ptr: NonNull<u8>) -> NonNull<u8> {
 }
 
 impl Blocks {
+    /// The bytes of each block beside the keeper that are not payload.
+    pub const OVERHEAD: usize = RECORD;
+
     /// # Safety
     /// `supply` granted the site's keeper, and the result is written at its start before it is
     /// used. The site's `reserved` is a multiple of `GRAIN`. The supply and the site's limit
@@ -356,21 +358,6 @@ impl Blocks {
         self.limits().discharge(block.size());
         // SAFETY: the block has left the list, and is unused.
         unsafe { self.hand_back_one(block, self.status.any(Marks::WIPE)) };
-    }
-
-    /// Gives back all but one of a kind's spare blocks.
-    ///
-    /// # Safety
-    /// Each node on the list starts a payload that this context's `grow` gave, which has no live
-    /// chunk, and which nothing else points to.
-    pub unsafe fn release_spares(&self, spares: &List) {
-        // SAFETY: the nodes are live until they are released, which is after they are unlinked.
-        unsafe {
-            while let Some(second) = spares.first().and_then(|first| first.as_ref().next()) {
-                second.as_ref().unlink();
-                self.release(second.cast());
-            }
-        }
     }
 
     /// Gives back each of the `payloads` that `is_empty` picks.

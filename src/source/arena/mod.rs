@@ -27,7 +27,9 @@ fn hints(len: usize) -> Hints {
 /// An arena of `N` bytes, for a `static`. The source is `&'static StaticArena`.
 ///
 /// It lies in `.bss`, so it takes no flash and needs no set-up. It is also a [`GlobalAlloc`], so
-/// that one region can serve both contexts and the `alloc` crate.
+/// that one region can serve both contexts and the `alloc` crate. Miri's aliasing models reject it
+/// as the `#[global_allocator]`, since it writes into a block while the `Box` that frees it is still
+/// protected. Under Miri, use it only as a source or by direct calls.
 ///
 /// It grants, resizes and joins blocks as an [`Arena`] does, and holds the lock `L` as long.
 /// `realloc` never fails to shrink. It grows in place if a short search finds room above, and else

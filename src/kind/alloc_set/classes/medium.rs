@@ -3,6 +3,7 @@
 //! The lists are cut from a block when a context first needs them. In the header they would take much
 //! of a small keeper from every context.
 
+use super::survey_list;
 use crate::base::arith::{GRAIN, SMALL_MAX, last_byte, round_up};
 use crate::base::fault::Fault;
 use crate::base::list::FreeList;
@@ -124,7 +125,8 @@ impl Medium {
 
     pub fn survey(&self, audit: &mut Audit<'_>) -> Result<usize, Fault> {
         MediumClass::all().try_fold(0, |free, class| {
-            Ok(free + self.list(class).map_or(Ok(0), |list| audit.free_list(list, class.size))?)
+            Ok(free
+                + self.list(class).map_or(Ok(0), |list| survey_list(list, class.size, audit))?)
         })
     }
 }

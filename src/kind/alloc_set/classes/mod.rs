@@ -160,11 +160,21 @@ impl Cutter for Classes {
     fn survey(body: &Body<Self>, audit: &mut Audit<'_>) -> core::result::Result<usize, Fault> {
         let mut free = body.cursor().room();
         for (list, size) in body.small_lists() {
-            free += audit.free_list(list, size)?;
+            free += survey_list(list, size, audit)?;
         }
         free += body.state().medium().map_or(Ok(0), |medium| medium.survey(audit))?;
         Ok(free + body.state().spans.survey(audit)?)
     }
+}
+
+/// The bytes on a list of chunks of `size` bytes.
+fn survey_list(
+    list: &FreeList,
+    size: usize,
+    audit: &mut Audit<'_>,
+) -> core::result::Result<usize, Fault> {
+    let count = list.count(|chunk| audit.accept(chunk.addr().get(), size));
+    count.map(|count| count * size).ok_or(Fault::FreeList)
 }
 
 impl Body<Classes> {

@@ -51,16 +51,14 @@ pub fn alloc(header: &Header, layout: Layout) -> Option<NonNull<u8>> {
 #[inline(always)]
 pub unsafe fn free(header: &Header, chunk: NonNull<u8>, layout: Layout) -> bool {
     let size = round_up(layout.size(), GRAIN);
-    if layout.align() > GRAIN {
-        return false;
-    }
     // Size zero wraps round, and so stays off the lists.
-    if size.wrapping_sub(1) < listed(header) {
+    if layout.align() <= GRAIN && size.wrapping_sub(1) < listed(header) {
         // SAFETY: a multiple of `GRAIN` that is at most `listed` is below it, since that is odd.
         // The chunk has its list's size, and is given up.
         unsafe { list(header, size).push(chunk) };
         return true;
     }
-    // SAFETY: the chunk is given up. One that takes more than `size` does not end at the cursor.
+    // SAFETY: the chunk is given up. One that takes more than `size`, as one inside another does, does
+    // not end at the cursor.
     unsafe { header.cursor().uncut(chunk, size) }
 }

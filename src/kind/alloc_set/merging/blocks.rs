@@ -104,10 +104,8 @@ impl Body<Merging> {
             }
         }
         // An empty block that is too small must not be why the source or a limit refuses.
-        // SAFETY: the sentinel is within the current payload.
-        if self.current().is_some_and(
-            |payload| unsafe { payload.cast().add(SENTINEL) } == self.state().cursor.at(),
-        ) {
+        let at = self.state().cursor.at().addr().get();
+        if self.current().is_some_and(|payload| payload.addr().get() + SENTINEL == at) {
             self.leave_block();
         }
         if self.is_large(layout, terms) {
@@ -151,9 +149,9 @@ impl Body<Merging> {
                 && !has_table
                 && (old.len() + new.len()) / JOINED_MAX < blocks.growth().first()
         };
-        // SAFETY: both are ordinary blocks of this context, and the new one is unused.
-        if let Some(end) =
-            self.current().filter(may_join).and_then(|old| unsafe { blocks.join(old, new) })
+        if let Some(old) = self.current().filter(may_join)
+            // SAFETY: both are ordinary blocks of this context, and the new one is unused.
+            && let Some(end) = unsafe { blocks.join(old, new) }
         {
             // SAFETY: the cursor reached the end of its block, which has now moved up.
             unsafe { cursor.aim(cursor.at(), end) };

@@ -138,9 +138,11 @@ impl Cutter for Merging {
         {
             return Some(chunk);
         }
+        if last_byte(size) >= INLINE_MAX || !runs.has_no_bins() {
+            return None;
+        }
         // SAFETY: the argument is a stride.
-        (last_byte(size) < INLINE_MAX && runs.has_no_bins())
-            .then(|| unsafe { body.cut(stride(size)) })?
+        unsafe { body.cut(stride(size)) }
     }
 
     #[inline(always)]
