@@ -133,7 +133,7 @@ impl<K: Kind> Context<K> {
     /// [`WouldGrow`](AllocError::WouldGrow) or [`TooLarge`](AllocError::TooLarge).
     #[inline]
     pub fn alloc_layout(&self, layout: Layout) -> Result<NonNull<u8>> {
-        self.alloc_chunk(layout, Terms::empty())
+        self.alloc_on(layout, Terms::empty())
     }
 
     /// Like [`alloc_layout`](Self::alloc_layout), but zeroed, or without entering the source.
@@ -143,8 +143,7 @@ impl<K: Kind> Context<K> {
     #[inline]
     pub fn alloc_layout_with(&self, layout: Layout, flags: AllocFlags) -> Result<NonNull<u8>> {
         let no_grow = flags.contains(AllocFlags::NO_GROW);
-        let chunk =
-            self.alloc_chunk(layout, if no_grow { Terms::NO_GROW } else { Terms::empty() })?;
+        let chunk = self.alloc_on(layout, if no_grow { Terms::NO_GROW } else { Terms::empty() })?;
         if flags.contains(AllocFlags::ZERO) {
             // SAFETY: the chunk is new, and has this size.
             unsafe { chunk.write_bytes(0, layout.size()) };
@@ -153,13 +152,19 @@ impl<K: Kind> Context<K> {
     }
 
     #[inline(always)]
-    pub(crate) fn alloc_chunk(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+    pub(crate) fn alloc_on(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
         let padded = poison::pad(layout).map_err(|error| self.0.blocks().refuse(error, terms))?;
         let chunk = self.alloc_padded(padded, terms)?;
         poison::open(chunk, layout.size());
         // SAFETY: the chunk is new, and has the padded size.
         unsafe { self.header().ledger().enter(chunk, layout) };
         Ok(chunk)
+    }
+
+    /// Allocates only if the kind's inlined path can.
+    #[inline(always)]
+    pub(crate) fn alloc_at_once(&self, layout: Layout) -> Option<NonNull<u8>> {
+        if poison::ACTIVE { None } else { K::alloc_fast(&self.0, layout) }
     }
 
     #[inline(always)]
@@ -225,6 +230,7 @@ impl<K: Kind> Context<K> {
 
     /// # Safety
     /// As for `realloc`.
+    #[inline]
     pub(crate) unsafe fn realloc_on(
         &self,
         ptr: NonNull<u8>,
@@ -232,10 +238,31 @@ impl<K: Kind> Context<K> {
         new: Layout,
         terms: Terms,
     ) -> Result<NonNull<u8>> {
+        let chunk = self.0.blocks().recover(ptr);
+        if !poison::ACTIVE
+            && !cfg!(memcx_small)
+            // SAFETY: the chunk is live with the layout `old`, which no tool has padded.
+            && unsafe { K::resize_fast(&self.0, chunk, old, new) }
+        {
+            return Ok(chunk);
+        }
+        // SAFETY: the contract is the same.
+        unsafe { self.realloc_slow(chunk, old, new, terms) }
+    }
+
+    /// # Safety
+    /// As for `realloc`, with a recovered pointer.
+    #[inline(never)]
+    unsafe fn realloc_slow(
+        &self,
+        chunk: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+        terms: Terms,
+    ) -> Result<NonNull<u8>> {
         let header = self.header();
         let new_padded = poison::pad(new).map_err(|error| header.blocks().refuse(error, terms))?;
-        let old_padded = header.ledger().strike(header, ptr, old).ok_or(AllocError::BadChunk)?;
-        let chunk = header.blocks().recover(ptr);
+        let old_padded = header.ledger().strike(header, chunk, old).ok_or(AllocError::BadChunk)?;
         // A source's `resize` may copy the whole block.
         poison::open_tail(chunk, old.size(), old_padded.size());
         let resize = Resize { old: old_padded, new: new_padded, insist: false };

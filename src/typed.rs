@@ -2,7 +2,7 @@
 
 #![expect(clippy::mut_from_ref, reason = "each call returns a new chunk")]
 
-use crate::base::error::AllocError;
+use crate::base::{bytes, error::AllocError};
 use crate::collections::{FreeOnDrop, String};
 use crate::context::Context;
 use crate::kind::Kind;
@@ -45,9 +45,14 @@ impl<K: Kind> Context<K> {
     /// As for [`alloc_layout`](Self::alloc_layout).
     #[inline]
     pub fn alloc_str(&self, text: &str) -> Result<&mut str, AllocError> {
-        let bytes = self.alloc_slice_copy(text.as_bytes())?;
-        // SAFETY: a copy of a `str`.
-        Ok(unsafe { core::str::from_utf8_unchecked_mut(bytes) })
+        let chunk = self.alloc_layout(Layout::for_value(text))?;
+        // SAFETY: the chunk is new, fits the text, and lasts as long as the borrow of the context.
+        unsafe {
+            bytes::copy(text.as_ptr(), chunk.as_ptr(), text.len());
+            Ok(str::from_utf8_unchecked_mut(
+                NonNull::slice_from_raw_parts(chunk, text.len()).as_mut(),
+            ))
+        }
     }
 
     /// Formats text into the context, in one pass: `cx.alloc_fmt(format_args!("{x}"))`.

@@ -32,7 +32,7 @@ impl<'cx, K: Kind> FreeOnDrop<'cx, K> {
 impl<K: Kind> Drop for FreeOnDrop<'_, K> {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: the promise of `new`.
+        // SAFETY: whoever made this promised that the chunk could be freed now.
         unsafe { self.0.free(self.1, self.2) }
     }
 }
@@ -51,7 +51,7 @@ impl<'cx, T> Box<'cx, T> {
     /// Moves the value out, and frees its chunk.
     pub fn into_inner(this: Self) -> T {
         let this = ManuallyDrop::new(this);
-        // SAFETY: the invariant. The box will not drop the value, which is read before the free.
+        // SAFETY: the box owns the value, and will not drop it. It is read before the free.
         unsafe {
             let _chunk = FreeOnDrop::new(this.context, this.value.cast(), Layout::new::<T>());
             this.value.read()
@@ -67,7 +67,7 @@ impl<'cx, T: ?Sized> Box<'cx, T> {
 
     /// Gives up the box. The value lasts until the context is reset, and is never dropped.
     pub fn leak(this: Self) -> &'cx mut T {
-        // SAFETY: the invariant; nothing else has the chunk.
+        // SAFETY: the value is valid, and nothing else has the chunk.
         unsafe { Self::into_raw(this).as_mut() }
     }
 
@@ -90,7 +90,7 @@ impl<'cx, T: ?Sized> Box<'cx, T> {
 impl<T: ?Sized> Drop for Box<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: the invariant. The value is dropped before the free.
+        // SAFETY: the box owns the value and its chunk, and drops the one before it frees the other.
         unsafe {
             let _chunk =
                 FreeOnDrop::new(self.context, self.value.cast(), Layout::for_value::<T>(self));
@@ -104,7 +104,7 @@ impl<T: ?Sized> Deref for Box<'_, T> {
 
     #[inline]
     fn deref(&self) -> &T {
-        // SAFETY: the invariant.
+        // SAFETY: the value is valid, and the box owns it and its chunk.
         unsafe { self.value.as_ref() }
     }
 }
@@ -112,7 +112,7 @@ impl<T: ?Sized> Deref for Box<'_, T> {
 impl<T: ?Sized> DerefMut for Box<'_, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
-        // SAFETY: the invariant.
+        // SAFETY: the value is valid, and the box owns it and its chunk.
         unsafe { self.value.as_mut() }
     }
 }

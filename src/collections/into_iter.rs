@@ -27,7 +27,7 @@ impl<'cx, T> IntoIter<'cx, T> {
 
     /// The items that are left.
     pub fn as_slice(&self) -> &[T] {
-        // SAFETY: the invariant.
+        // SAFETY: the items that are left are valid, and the iterator owns them.
         unsafe { self.rest().as_ref() }
     }
 }
@@ -61,7 +61,7 @@ impl<T> FusedIterator for IntoIter<'_, T> {}
 
 impl<T> Drop for IntoIter<'_, T> {
     fn drop(&mut self) {
-        // SAFETY: the invariant.
+        // SAFETY: the items that are left are valid, and the iterator owns them.
         unsafe { self.rest().drop_in_place() }
     }
 }

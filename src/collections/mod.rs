@@ -1,4 +1,4 @@
-//! `Box`, `Vec` and `String` in a context. They use only the public API of `Context`.
+//! `Box`, `Vec` and `String` in a context.
 //!
 //! Those of the `alloc` crate demand a global allocator, and abort when it fails.
 

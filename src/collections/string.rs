@@ -23,11 +23,13 @@ impl<'cx> String<'cx> {
     }
 
     /// An empty string with room for exactly `capacity` bytes.
+    #[inline]
     pub fn with_capacity_in(capacity: usize, context: &'cx Context) -> Result<Self, AllocError> {
         Ok(Self { bytes: Vec::with_capacity_in(capacity, context)? })
     }
 
     /// A copy of `text`.
+    #[inline]
     pub fn from_str_in(text: &str, context: &'cx Context) -> Result<Self, AllocError> {
         let mut string = Self::with_capacity_in(text.len(), context)?;
         string.push_str(text)?;
@@ -53,37 +55,47 @@ impl<'cx> String<'cx> {
     }
 
     /// Makes room for `additional` more bytes, as [`Vec::reserve`] does.
+    #[inline]
     pub fn reserve(&mut self, additional: usize) -> Result<(), AllocError> {
         self.bytes.reserve(additional)
     }
 
-    /// Gives up the spare capacity. This may need a new, smaller chunk.
+    /// Gives up the spare capacity, as [`Vec::shrink_to_fit`] does.
+    #[inline]
     pub fn shrink_to_fit(&mut self) -> Result<(), AllocError> {
         self.bytes.shrink_to_fit()
     }
 
     /// Adds a character at the end.
+    #[inline]
     pub fn push(&mut self, character: char) -> Result<(), AllocError> {
-        self.insert(self.len(), character)
+        if character.is_ascii() {
+            return self.bytes.push(character as u8);
+        }
+        self.push_str(character.encode_utf8(&mut [0; 4]))
     }
 
     /// Adds text at the end.
+    #[inline]
     pub fn push_str(&mut self, text: &str) -> Result<(), AllocError> {
-        self.insert_str(self.len(), text)
+        self.bytes.append_bytes(text.as_bytes())
     }
 
     /// Adds formatted text at the end, all of it or none. Unlike `write!`, it tells why it failed.
     ///
     /// # Errors
     /// The allocation's, or [`Format`](AllocError::Format) if a value fails to format itself.
+    #[inline]
     pub fn push_fmt(&mut self, args: fmt::Arguments<'_>) -> Result<(), AllocError> {
         /// Keeps the first error, even if a value's `Display` drops it.
         struct Writer<'a, 'cx>(&'a mut String<'cx>, Result<(), AllocError>);
 
         impl fmt::Write for Writer<'_, '_> {
             fn write_str(&mut self, text: &str) -> fmt::Result {
-                self.1 = self.1.and_then(|()| self.0.push_str(text));
-                self.1.map_err(|_| fmt::Error)
+                self.0.push_str(text).map_err(|error| {
+                    self.1 = self.1.and(Err(error));
+                    fmt::Error
+                })
             }
         }
 
@@ -149,8 +161,9 @@ impl<'cx> String<'cx> {
     }
 
     /// Gives up the string. The text lasts until the context is reset.
+    #[inline]
     pub fn leak(self) -> &'cx mut str {
-        // SAFETY: the invariant.
+        // SAFETY: the bytes are always UTF-8.
         unsafe { str::from_utf8_unchecked_mut(self.bytes.leak()) }
     }
 
@@ -176,7 +189,7 @@ impl Deref for String<'_> {
 
     #[inline]
     fn deref(&self) -> &str {
-        // SAFETY: the invariant.
+        // SAFETY: the bytes are always UTF-8.
         unsafe { str::from_utf8_unchecked(&self.bytes) }
     }
 }
@@ -184,12 +197,18 @@ impl Deref for String<'_> {
 impl DerefMut for String<'_> {
     #[inline]
     fn deref_mut(&mut self) -> &mut str {
-        // SAFETY: the invariant.
+        // SAFETY: the bytes are always UTF-8.
         unsafe { str::from_utf8_unchecked_mut(&mut self.bytes) }
     }
 }
 
 impl fmt::Write for String<'_> {
+    #[inline]
+    fn write_char(&mut self, character: char) -> fmt::Result {
+        self.push(character).map_err(|_| fmt::Error)
+    }
+
+    #[inline]
     fn write_str(&mut self, text: &str) -> fmt::Result {
         self.push_str(text).map_err(|_| fmt::Error)
     }

@@ -1,7 +1,7 @@
 //! A list that grows in a context.
 
 use super::{Box, IntoIter, chunk::Chunk};
-use crate::base::error::AllocError;
+use crate::base::{bytes, error::AllocError};
 use crate::context::Context;
 use core::ops::{Deref, DerefMut};
 use core::{mem::ManuallyDrop, ptr, ptr::NonNull, slice};
@@ -34,6 +34,7 @@ impl<'cx, T> Vec<'cx, T> {
     }
 
     /// An empty list with room for exactly `capacity` items.
+    #[inline]
     pub fn with_capacity_in(capacity: usize, context: &'cx Context) -> Result<Self, AllocError> {
         let mut list = Self::new_in(context);
         list.chunk.resize(capacity)?;
@@ -75,26 +76,25 @@ impl<'cx, T> Vec<'cx, T> {
         self.chunk.start().as_ptr().wrapping_add(index)
     }
 
-    /// The capacity that `additional` more items need, if the list does not have it.
-    #[inline]
-    fn shortfall(&self, additional: usize) -> Result<Option<usize>, AllocError> {
-        let need = self.len.checked_add(additional).ok_or(AllocError::TooLarge)?;
-        Ok(Some(need).filter(|&need| need > self.capacity()))
-    }
-
-    /// Makes room for `additional` more items. It tries to double the capacity, and then for just
-    /// what is needed, so a context may count a refusal even when this succeeds.
+    /// Makes room for `additional` more items. It tries to double the capacity, and where there is
+    /// no memory for that, takes as much of the increase as there is.
     #[inline]
     pub fn reserve(&mut self, additional: usize) -> Result<(), AllocError> {
-        self.shortfall(additional)?.map_or(Ok(()), |need| self.chunk.grow(need))
+        if additional > self.capacity() - self.len {
+            self.chunk.grow(self.len, additional)?;
+        }
+        Ok(())
     }
 
     /// Makes room for `additional` more items, and no more.
     pub fn reserve_exact(&mut self, additional: usize) -> Result<(), AllocError> {
-        self.shortfall(additional)?.map_or(Ok(()), |need| self.chunk.resize(need))
+        let need = self.len.checked_add(additional).ok_or(AllocError::TooLarge)?;
+        self.chunk.resize(need.max(self.capacity()))
     }
 
-    /// Gives up the spare capacity. This may need a new, smaller chunk.
+    /// Gives up the spare capacity. That never fails in an [`AllocSet`](crate::AllocSet) or a
+    /// [`Bump`](crate::Bump). Another kind may need a new, smaller chunk.
+    #[inline]
     pub fn shrink_to_fit(&mut self) -> Result<(), AllocError> {
         self.chunk.resize(self.len)
     }
@@ -102,11 +102,26 @@ impl<'cx, T> Vec<'cx, T> {
     /// Adds an item at the end, in amortised constant time.
     #[inline]
     pub fn push(&mut self, item: T) -> Result<(), AllocError> {
-        self.reserve(1)?;
+        let len = self.len;
+        if len == self.capacity() {
+            self.chunk.grow(len, 1)?;
+        }
         // SAFETY: there is room for one more.
-        unsafe { self.slot(self.len).write(item) };
-        self.len += 1;
+        unsafe { self.chunk.start().add(len).write(item) };
+        self.len = len + 1;
         Ok(())
+    }
+
+    /// Adds items until there are no more, or the capacity is used up.
+    #[inline(always)]
+    fn fill(&mut self, items: impl Iterator<Item = T>) {
+        let (start, room) = (self.chunk.start(), self.capacity() - self.len);
+        let mut len = LateLen { value: self.len, home: &mut self.len };
+        items.take(room).for_each(|item| {
+            // SAFETY: no more items are taken than there is room for.
+            unsafe { start.add(len.value).write(item) };
+            len.value += 1;
+        });
     }
 
     /// Removes the last item.
@@ -186,36 +201,47 @@ impl<'cx, T> Vec<'cx, T> {
     }
 
     /// Adds a clone of each item. It adds all of them or none, unless a `clone` panics.
+    #[inline]
     pub fn extend_from_slice(&mut self, items: &[T]) -> Result<(), AllocError>
     where
         T: Clone,
     {
         self.reserve(items.len())?;
-        for item in items {
-            // SAFETY: there is room for every item.
-            unsafe { self.slot(self.len).write(item.clone()) };
-            self.len += 1;
-        }
+        self.fill(items.iter().cloned());
         Ok(())
     }
 
     /// Adds each item of an iterator. After an error, those that were added are dropped again.
+    #[inline]
     pub fn extend(&mut self, items: impl IntoIterator<Item = T>) -> Result<(), AllocError> {
         let (len, mut items) = (self.len, items.into_iter());
         self.reserve(items.size_hint().0)?;
-        items.try_for_each(|item| self.push(item)).inspect_err(|_| self.truncate(len))
+        loop {
+            self.fill(&mut items);
+            // With room left, the iterator has ended, and must not be asked again.
+            let Some(item) = (self.len == self.capacity()).then(|| items.next()).flatten() else {
+                return Ok(());
+            };
+            self.push(item).inspect_err(|_| self.truncate(len))?;
+        }
     }
 
     /// Truncates the list to `len`, or fills it to `len` with clones of `item`.
+    #[inline]
     pub fn resize(&mut self, len: usize, item: T) -> Result<(), AllocError>
     where
         T: Clone,
     {
         self.truncate(len);
-        self.extend(core::iter::repeat_n(item, len - self.len))
+        let Some(clones) = (len - self.len).checked_sub(1) else { return Ok(()) };
+        self.reserve(clones + 1)?;
+        self.fill((0..clones).map(|_| item.clone()));
+        self.fill(core::iter::once(item));
+        Ok(())
     }
 
     /// Drops the items from `len` on.
+    #[inline]
     pub fn truncate(&mut self, len: usize) {
         if let Some(count) = self.len.checked_sub(len) {
             self.len = len;
@@ -254,8 +280,9 @@ impl<'cx, T> Vec<'cx, T> {
     }
 
     /// Gives up the list. The items last until the context is reset, and are never dropped.
+    #[inline]
     pub fn leak(self) -> &'cx mut [T] {
-        // SAFETY: the invariant; nothing else has the chunk.
+        // SAFETY: the items are valid, and nothing else has the chunk.
         unsafe { ManuallyDrop::new(self).items().as_mut() }
     }
 
@@ -284,6 +311,33 @@ impl<'cx, T> Vec<'cx, T> {
     }
 }
 
+impl Vec<'_, u8> {
+    /// Adds bytes at the end.
+    #[cfg_attr(not(memcx_small), inline(always))]
+    pub(super) fn append_bytes(&mut self, more: &[u8]) -> Result<(), AllocError> {
+        self.reserve(more.len())?;
+        let len = self.len;
+        // SAFETY: there is room for them, and they cannot borrow from this list.
+        unsafe { bytes::copy(more.as_ptr(), self.slot(len), more.len()) };
+        self.len = len + more.len();
+        Ok(())
+    }
+}
+
+/// A list's length, which is stored only when this is dropped, even in a panic. A loop that stored
+/// it for each item could not become a `memset`, a `memcpy` or vector code.
+struct LateLen<'a> {
+    value: usize,
+    home: &'a mut usize,
+}
+
+impl Drop for LateLen<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        *self.home = self.value;
+    }
+}
+
 /// A gap in a list, which closes when it is dropped, even in a panic.
 ///
 /// Invariant: of the list's first `len` slots, those in `kept..seen` hold nothing that needs
@@ -298,7 +352,7 @@ struct Gap<'a, 'cx, T> {
 impl<T> Drop for Gap<'_, '_, T> {
     fn drop(&mut self) {
         let after = self.len - self.seen;
-        // SAFETY: the invariant.
+        // SAFETY: the items after the gap are valid, and move to its start.
         unsafe { ptr::copy(self.list.slot(self.seen), self.list.slot(self.kept), after) };
         self.list.len = self.kept + after;
     }
@@ -307,7 +361,7 @@ impl<T> Drop for Gap<'_, '_, T> {
 impl<T> Drop for Vec<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: the invariant.
+        // SAFETY: the first `len` items are valid, and the list owns them.
         unsafe { self.items().drop_in_place() }
     }
 }
@@ -317,7 +371,7 @@ impl<T> Deref for Vec<'_, T> {
 
     #[inline]
     fn deref(&self) -> &[T] {
-        // SAFETY: the invariant.
+        // SAFETY: the first `len` items are valid, and the list owns them.
         unsafe { self.items().as_ref() }
     }
 }
@@ -325,7 +379,7 @@ impl<T> Deref for Vec<'_, T> {
 impl<T> DerefMut for Vec<'_, T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut [T] {
-        // SAFETY: the invariant.
+        // SAFETY: the first `len` items are valid, and the list owns them.
         unsafe { self.items().as_mut() }
     }
 }
@@ -361,8 +415,9 @@ impl<'a, T> IntoIterator for &'a mut Vec<'_, T> {
 
 #[cfg(feature = "std")]
 impl std::io::Write for Vec<'_, u8> {
+    #[inline]
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.insert_copies(self.len, bytes).map_err(|_| std::io::ErrorKind::OutOfMemory)?;
+        self.append_bytes(bytes).map_err(|_| std::io::ErrorKind::OutOfMemory)?;
         Ok(bytes.len())
     }
 

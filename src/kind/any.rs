@@ -119,6 +119,13 @@ impl Cutter for AnyKind {
         unsafe { (body.ops().free)(body.header().pointer(), chunk, layout) }
     }
 
+    #[cfg(target_pointer_width = "64")]
+    #[inline(always)]
+    unsafe fn resize_fast(body: &Body<Self>, chunk: NonNull<u8>, old: Layout, new: Layout) -> bool {
+        // SAFETY: the shortcut has this method's contract.
+        unsafe { shortcut::resize(body.header(), chunk, old, new) }
+    }
+
     #[inline]
     unsafe fn resize(body: &Body<Self>, chunk: NonNull<u8>, resize: Resize) -> Resized {
         // SAFETY: the table is the header's own, and its entry has this method's contract.

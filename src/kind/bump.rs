@@ -41,7 +41,13 @@ impl Cutter for Bump {
     #[inline(always)]
     unsafe fn init(body: NonNull<Body<Self>>, _: Birth) {
         // SAFETY: the keeper has room for the state.
-        unsafe { Body::state_place(body).write(State { lost: Cell::new(0) }) }
+        unsafe { Body::state_place(body).write(State { lost: Cell::new(0) }) };
+        #[cfg(target_pointer_width = "64")]
+        // SAFETY: the body is whole now, and a chunk that suits the ordinary blocks is not large.
+        unsafe {
+            let header = body.as_ref().header();
+            header.set_plain(header.blocks().growth().suitable() + 1);
+        }
     }
 
     #[inline(always)]
@@ -163,7 +169,12 @@ impl Cutter for Bump {
 #[inline(always)]
 pub(super) fn cut_small(header: &Header, layout: Layout) -> Option<NonNull<u8>> {
     let size = round_up(layout.size(), GRAIN);
-    if layout.align() <= GRAIN && size <= SMALL_MAX { header.cursor().cut(size) } else { None }
+    #[cfg(target_pointer_width = "64")]
+    let fits = size <= SMALL_MAX || size < header.plain();
+    #[cfg(not(target_pointer_width = "64"))]
+    let fits = size <= SMALL_MAX;
+    // SAFETY: this is a layout's size, rounded up.
+    if layout.align() <= GRAIN && fits { unsafe { header.cursor().cut_stride(size) } } else { None }
 }
 
 /// Takes back the newest chunk at a header's cursor, and says whether it was that.

@@ -207,6 +207,20 @@ pub(crate) trait Cutter: Sized + 'static {
         unsafe { Self::free(body, chunk, layout) }
     }
 
+    /// Resizes a chunk where it is in the common case, and says whether it did.
+    ///
+    /// # Safety
+    /// `chunk` is a live chunk of this context with the layout `old`.
+    #[inline(always)]
+    unsafe fn resize_fast(
+        _body: &Body<Self>,
+        _chunk: NonNull<u8>,
+        _old: Layout,
+        _new: Layout,
+    ) -> bool {
+        false
+    }
+
     /// Changes a chunk's size without copying it, if it can.
     ///
     /// # Safety

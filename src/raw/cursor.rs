@@ -52,8 +52,19 @@ impl Cursor {
     /// knows that the size is small and already rounded.
     #[inline(always)]
     pub fn cut(&self, size: usize) -> Option<NonNull<u8>> {
+        // SAFETY: the argument is a stride.
+        unsafe { self.cut_stride(arith::stride(size)) }
+    }
+
+    /// Takes `stride` bytes.
+    ///
+    /// # Safety
+    /// `stride` is a multiple of `GRAIN`, and at most half the address space.
+    #[inline(always)]
+    pub unsafe fn cut_stride(&self, stride: usize) -> Option<NonNull<u8>> {
+        debug_assert!(stride == arith::stride(stride));
         let chunk = self.at();
-        let next = chunk.as_ptr().wrapping_add(arith::stride(size));
+        let next = chunk.as_ptr().wrapping_add(stride);
         if arith::is_past(next.addr(), self.end()) {
             return None;
         }

@@ -89,6 +89,13 @@ impl Growth {
         last < self.first() && last < self.max() / 4
     }
 
+    /// The largest size that `suits`.
+    #[cfg(target_pointer_width = "64")]
+    #[inline(always)]
+    pub fn suitable(self) -> usize {
+        self.first().min(self.max() / 4)
+    }
+
     /// Whether a chunk is too large for the ordinary blocks. Such a chunk is either in the keeper
     /// or alone in a block, so its address tells `free` which.
     #[inline]

@@ -30,6 +30,9 @@ pub struct Header {
     /// Smaller chunks have free lists that may be used inline. Zero unless the kind says otherwise.
     #[cfg(target_pointer_width = "64")]
     listed: Cell<usize>,
+    /// Smaller chunks may be cut at the cursor as they are, even if they are not small.
+    #[cfg(target_pointer_width = "64")]
+    plain: Cell<usize>,
     family: Family,
     /// Between fields that start at zero, a long run of which would link `memset`.
     name: &'static str,
@@ -68,6 +71,8 @@ impl Header {
                 cursor,
                 #[cfg(target_pointer_width = "64")]
                 listed: Cell::new(0),
+                #[cfg(target_pointer_width = "64")]
+                plain: Cell::new(0),
                 family,
                 callbacks,
                 name,
@@ -209,7 +214,7 @@ impl Header {
     }
 }
 
-/// The bound on the lists that are used inline.
+/// The bounds on what is done inline.
 #[cfg(target_pointer_width = "64")]
 impl Header {
     #[inline(always)]
@@ -222,6 +227,18 @@ impl Header {
     #[inline(always)]
     pub unsafe fn list(&self, bound: usize) {
         self.listed.set(bound);
+    }
+
+    #[inline(always)]
+    pub fn plain(&self) -> usize {
+        self.plain.get()
+    }
+
+    /// # Safety
+    /// To the kind, a chunk of fewer than `bound` bytes that was cut at the cursor is like any other.
+    #[inline(always)]
+    pub unsafe fn set_plain(&self, bound: usize) {
+        self.plain.set(bound);
     }
 
     #[inline(always)]

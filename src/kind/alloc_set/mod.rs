@@ -150,6 +150,13 @@ impl Cutter for AllocSet {
         })
     }
 
+    #[cfg(target_pointer_width = "64")]
+    #[inline(always)]
+    unsafe fn resize_fast(body: &Body<Self>, chunk: NonNull<u8>, old: Layout, new: Layout) -> bool {
+        // SAFETY: the shortcut has this method's contract.
+        unsafe { classes::shortcut::resize(body.header(), chunk, old, new) }
+    }
+
     #[inline]
     unsafe fn resize(body: &Body<Self>, chunk: NonNull<u8>, resize: Resize) -> Resized {
         // SAFETY: each way has this method's contract.

@@ -16,7 +16,31 @@ use core::{mem::MaybeUninit, ptr::NonNull};
 pub const MEDIUM_MAX: usize = 8192;
 
 const MEDIUM_CLASSES: usize = 4 * (MEDIUM_MAX / SMALL_MAX).ilog2() as usize;
-const FIRST_SHIFT: usize = SMALL_MAX.ilog2() as usize - 2;
+
+/// Every class is a multiple of this.
+const STEP: usize = SMALL_MAX / 4;
+
+const SIZES: [u16; MEDIUM_CLASSES] = {
+    let (mut sizes, mut index) = ([0; _], 0);
+    while index < MEDIUM_CLASSES {
+        sizes[index] = (((index % 4 + 5) * STEP) << (index / 4)) as u16;
+        index += 1;
+    }
+    sizes
+};
+
+/// The class for each `STEP` of size. Two loads take a third of the instructions of the arithmetic.
+const INDICES: [u8; MEDIUM_MAX / STEP] = {
+    let (mut indices, mut step, mut index) = ([0; _], 0, 0);
+    while step < indices.len() {
+        if step * STEP == SIZES[index] as usize {
+            index += 1;
+        }
+        indices[step] = index as u8;
+        step += 1;
+    }
+    indices
+};
 
 /// Invariant: `index` is below `MEDIUM_CLASSES`, and `size` is that class's.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,14 +54,14 @@ impl MediumClass {
     #[inline(always)]
     pub fn of(size: usize) -> Option<Self> {
         let last = Some(last_byte(size)).filter(|last| (SMALL_MAX..MEDIUM_MAX).contains(last))?;
-        let shift = last.ilog2() as usize - 2;
-        let quarters = last >> shift & 3;
-        Some(Self { index: (shift - FIRST_SHIFT) * 4 + quarters, size: (quarters + 5) << shift })
+        let index = usize::from(INDICES[last / STEP]);
+        // SAFETY: the table holds only indices of classes.
+        unsafe { core::hint::assert_unchecked(index < MEDIUM_CLASSES) };
+        Some(Self { index, size: usize::from(SIZES[index]) })
     }
 
     fn all() -> impl Iterator<Item = Self> {
-        let size = |index| (index % 4 + 5) << (index / 4 + FIRST_SHIFT);
-        (0..MEDIUM_CLASSES).map(move |index| Self { index, size: size(index) })
+        SIZES.iter().enumerate().map(|(index, &size)| Self { index, size: size.into() })
     }
 
     #[inline(always)]

@@ -188,7 +188,7 @@ impl Body<Classes> {
             (!growth.block_per_chunk()).then_some(Class::Small(round_up(size, GRAIN)))
         } else {
             let class = MediumClass::of(size)?;
-            growth.suits(last_byte(class.size())).then_some(Class::Medium(class))
+            (class.size() <= growth.suitable()).then_some(Class::Medium(class))
         }
     }
 
@@ -222,12 +222,19 @@ impl Body<Classes> {
     #[inline(always)]
     fn alloc_class(&self, class: Class, terms: Terms) -> Result<NonNull<u8>> {
         if let Class::Medium(class) = class {
-            let listed = self.medium_or_new(class.size()).and_then(|medium| medium.pop(class));
-            if let Some(chunk) = listed.or_else(|| self.cursor().cut(class.size())) {
+            let Some(medium) = self.state().medium() else { return self.alloc_first(class, terms) };
+            if let Some(chunk) = medium.pop(class).or_else(|| self.cursor().cut(class.size())) {
                 return Ok(chunk);
             }
         }
         self.refill(class.size(), terms)
+    }
+
+    /// Allocates a medium chunk before there are lists for it, and makes them if there is room.
+    #[inline(never)]
+    fn alloc_first(&self, class: MediumClass, terms: Terms) -> Result<NonNull<u8>> {
+        self.medium_or_new(class.size());
+        self.cursor().cut(class.size()).map_or_else(|| self.refill(class.size(), terms), Ok)
     }
 
     /// Moves the cursor to room for `size` bytes, and cuts them. The room is in a span, in a new

@@ -2,29 +2,12 @@
 
 use super::aligned::Inset;
 use super::{Body, Class, Classes};
-use crate::base::arith::{GRAIN, SMALL_MAX, round_up};
+use crate::base::arith::{GRAIN, round_up};
 use crate::base::poison;
 use crate::raw::ops::{Resize, Resized};
 use core::ptr::NonNull;
 
 impl Body<Classes> {
-    /// # Safety
-    /// As for `Cutter::resize`.
-    #[inline(always)]
-    pub(super) unsafe fn resize(&self, chunk: NonNull<u8>, resize: Resize) -> Resized {
-        let Resize { old, new, insist } = resize;
-        // The common case, which needs none of the classifying in `resize_slow`.
-        let small = old.align() <= GRAIN && old.size().max(new.size()) <= SMALL_MAX;
-        if small && !insist && !self.blocks().growth().block_per_chunk() {
-            let (old, new) =
-                (round_up(old.size(), GRAIN), Class::Small(round_up(new.size(), GRAIN)));
-            // SAFETY: the chunk is live, and takes `old` bytes.
-            return Resized::in_place_if(unsafe { self.recut(chunk, old, new.size(), Some(new)) });
-        }
-        // SAFETY: the contract is the same.
-        unsafe { self.resize_slow(chunk, resize) }
-    }
-
     /// Resizes the newest chunk, unless its new class has a free one. Taking that instead keeps the
     /// chunks of a class from outnumbering the most that were live at once.
     ///
@@ -39,8 +22,8 @@ impl Body<Classes> {
 
     /// # Safety
     /// As for `Cutter::resize`.
-    #[inline(never)]
-    unsafe fn resize_slow(&self, chunk: NonNull<u8>, resize: Resize) -> Resized {
+    #[inline]
+    pub(super) unsafe fn resize(&self, chunk: NonNull<u8>, resize: Resize) -> Resized {
         let Resize { old, new, insist } = resize;
         let (was, will_be) = (self.outer_class(old), self.outer_class(new));
         let inside = new.align() > GRAIN && will_be.is_some();

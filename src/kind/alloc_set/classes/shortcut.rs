@@ -1,11 +1,11 @@
-//! The common case of allocating and freeing, which is inlined into the user's code.
+//! The common case of allocating, freeing and resizing, which is inlined into the user's code.
 //!
 //! It needs only a header, and suits a context of any kind. The header's `listed` is zero unless
 //! the context has class lists, and its cursor is empty unless chunks are cut there as they are,
 //! with no tag or word.
 
 use super::{Body, Classes};
-use crate::base::arith::{GRAIN, SMALL_MAX, round_up};
+use crate::base::arith::{GRAIN, SMALL_MAX, last_byte, round_up};
 use crate::base::list::FreeList;
 use crate::raw::header::Header;
 use core::{alloc::Layout, hint, ptr::NonNull};
@@ -28,7 +28,7 @@ fn listed(header: &Header) -> usize {
     listed
 }
 
-/// Takes a small chunk from its list, or else from the cursor.
+/// Takes a small chunk from its list, or else from the cursor. A Bump's need not be small.
 #[inline(always)]
 pub fn alloc(header: &Header, layout: Layout) -> Option<NonNull<u8>> {
     let size = round_up(layout.size(), GRAIN);
@@ -37,8 +37,9 @@ pub fn alloc(header: &Header, layout: Layout) -> Option<NonNull<u8>> {
     } else if size < listed(header) {
         // SAFETY: the size was just rounded and tested.
         unsafe { list(header, size) }.pop().or_else(|| header.cursor().cut(size))
-    } else if size <= SMALL_MAX {
-        header.cursor().cut(size)
+    } else if size <= SMALL_MAX || size < header.plain() {
+        // SAFETY: this is a layout's size, rounded up.
+        unsafe { header.cursor().cut_stride(size) }
     } else {
         None
     }
@@ -61,4 +62,21 @@ pub unsafe fn free(header: &Header, chunk: NonNull<u8>, layout: Layout) -> bool 
     // SAFETY: the chunk is given up. One that takes more than `size`, as one inside another does, does
     // not end at the cursor.
     unsafe { header.cursor().uncut(chunk, size) }
+}
+
+/// Resizes the newest chunk if it is small and stays so, and says whether it did. It leaves that to
+/// the slow path if the new size has a free chunk.
+///
+/// # Safety
+/// As for `Cutter::resize_fast`.
+#[inline(always)]
+pub unsafe fn resize(header: &Header, chunk: NonNull<u8>, old: Layout, new: Layout) -> bool {
+    let is_small = |it: Layout| it.align() <= GRAIN && last_byte(it.size()) < SMALL_MAX;
+    let (from, to) = (round_up(old.size(), GRAIN), round_up(new.size(), GRAIN));
+    is_small(old)
+        && is_small(new)
+        // SAFETY: the size was just rounded and tested.
+        && (to >= listed(header) || unsafe { list(header, to) }.is_empty())
+        // SAFETY: a small chunk that ends at the header's cursor takes its size, rounded up.
+        && unsafe { header.cursor().recut(chunk, from, to) }
 }
