@@ -35,7 +35,7 @@ macro_rules! allocator {
 
             #[inline]
             unsafe fn deallocate(&self, ptr: NonNull<u8>, layout: Layout) {
-                // SAFETY: the caller's promise; only the chunk's own layout fits it.
+                // SAFETY: the chunk is live, and only its own layout fits it.
                 unsafe { self.free(ptr, layout) }
             }
 
@@ -47,7 +47,7 @@ macro_rules! allocator {
 
             #[inline]
             unsafe fn grow_zeroed(&self, ptr: NonNull<u8>, old: Layout, new: Layout) -> Granted {
-                // SAFETY: the caller's promise, which includes that `new` is no smaller.
+                // SAFETY: the chunk is live with the layout `old`, and `new` is no smaller.
                 unsafe {
                     let chunk = self.grow(ptr, old, new)?;
                     chunk.cast::<u8>().add(old.size()).write_bytes(0, new.size() - old.size());

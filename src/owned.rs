@@ -62,7 +62,7 @@ unsafe impl<H, D: Data> Sync for Owned<H, D> where for<'cx> D::Of<'cx>: Sync {}
 
 impl<D: Data> Drop for Held<D> {
     fn drop(&mut self) {
-        // SAFETY: the invariant. `Owned` drops this before the handle.
+        // SAFETY: the data is valid, since `Owned` drops this before the handle.
         unsafe { self.0.assume_init_drop() }
     }
 }
@@ -70,7 +70,7 @@ impl<D: Data> Drop for Held<D> {
 /// # Safety
 /// The reference is used only while the handle is neither reset nor dropped.
 unsafe fn unbounded<H: Handle>(handle: &H) -> &'static Context<H::Kind> {
-    // SAFETY: the caller's promise. The context does not move with its handle.
+    // SAFETY: the context outlives each use, and does not move with its handle.
     unsafe { NonNull::from(&**handle).as_ref() }
 }
 
@@ -90,7 +90,7 @@ impl<H: Handle, D: Data> Owned<H, D> {
 
     /// Reads the data.
     pub fn with<R>(&self, f: impl for<'cx> FnOnce(&D::Of<'cx>) -> R) -> R {
-        // SAFETY: the invariant of `Held`. `f` cannot tell that the lifetime is `'static`.
+        // SAFETY: the data is valid, and `f` cannot tell that the lifetime is `'static`.
         f(unsafe { self.data.0.assume_init_ref() })
     }
 

@@ -84,7 +84,7 @@ impl Cutter for AnyKind {
     #[inline(always)]
     fn alloc_fast(body: &Body<Self>, layout: Layout) -> Option<NonNull<u8>> {
         #[cfg(target_pointer_width = "64")]
-        return shortcut::alloc(body.header(), layout);
+        return shortcut::alloc(body.header(), layout, true);
         #[cfg(not(target_pointer_width = "64"))]
         match body.as_alloc_set() {
             Some(set) => AllocSet::alloc_fast(set, layout),

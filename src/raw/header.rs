@@ -11,7 +11,7 @@ use super::cursor::Cursor;
 use super::family::Family;
 use super::ledger::Ledger;
 use super::ops::Ops;
-use super::status::Status;
+use super::status::{Marks, Status};
 use crate::base::fault::{Corruption, Fault};
 use core::{cell::Cell, mem::MaybeUninit, mem::offset_of, ptr::NonNull};
 
@@ -36,9 +36,9 @@ pub struct Header {
     family: Family,
     /// Between fields that start at zero, a long run of which would link `memset`.
     name: &'static str,
-    callbacks: Callbacks,
     /// The table of this header's kind, once `set_ops` has been called.
     ops: Cell<MaybeUninit<&'static Ops>>,
+    callbacks: Callbacks,
     ledger: Ledger,
 }
 
@@ -147,7 +147,9 @@ impl Header {
     #[inline(always)]
     pub fn bequeath(&self) {
         let (supply, grown) = (self.blocks.supply(), self.blocks.grown());
-        if supply.is_bounded() && grown != 0 {
+        // On 64 bits, a bounded source is one of the reasons for `ODD_HINTS`, which is at hand.
+        let bounded = cfg!(not(target_pointer_width = "64")) || self.status().any(Marks::ODD_HINTS);
+        if bounded && grown != 0 {
             supply.bequest().leave(self.identity(), grown);
         }
     }

@@ -252,7 +252,7 @@ macro_rules! forward {
 
             #[inline]
             unsafe fn release(&self, block: NonNull<u8>, layout: Layout) {
-                // SAFETY: the caller's promise.
+                // SAFETY: this pointer's blocks are `S`'s, and the arguments are unchanged.
                 unsafe { S::release(self, block, layout) }
             }
 
@@ -263,7 +263,7 @@ macro_rules! forward {
                 old: Layout,
                 size: usize,
             ) -> Option<NonNull<[u8]>> {
-                // SAFETY: the caller's promise.
+                // SAFETY: this pointer's blocks are `S`'s, and the arguments are unchanged.
                 unsafe { S::resize(self, block, old, size) }
             }
 

@@ -69,7 +69,7 @@ unsafe impl<A: Region, B: BlockSource> BlockSource for Fallback<A, B> {
     }
 
     unsafe fn release(&self, block: NonNull<u8>, layout: Layout) {
-        // SAFETY: the caller's promise, and the address tells whose block it is.
+        // SAFETY: the block is live in one of the two, and its address tells which.
         unsafe {
             if self.first.contains(block) {
                 self.first.release(block, layout)

@@ -112,7 +112,7 @@ unsafe impl<S: BlockSource> BlockSource for Quota<S> {
     }
 
     unsafe fn release(&self, block: NonNull<u8>, layout: Layout) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the block is the inner source's, with the size that it granted.
         unsafe { self.source.release(block, layout) };
         self.used.fetch_sub(layout.size(), Relaxed);
     }

@@ -134,7 +134,7 @@ impl Stamped {
     /// # Safety
     /// The block is live, and its first `len` bytes were stamped.
     unsafe fn verify(self, len: usize) -> Result<(), Violation> {
-        // SAFETY: the caller's promise.
+        // SAFETY: each of these bytes is in the live block, and was stamped.
         let whole = self.bytes(len).all(|byte| unsafe { byte.read() } == self.stamp);
         if whole { Ok(()) } else { Err(Violation::Clobbered(self.asked)) }
     }
@@ -177,7 +177,7 @@ impl<S: BlockSource> Trial<S> {
 
     fn release(&mut self, index: usize) -> Result<(), Violation> {
         let block = self.live.remove(index);
-        // SAFETY: the invariant.
+        // SAFETY: a block on `live` is a live one of the source, with its stamp written.
         unsafe {
             block.verify(usize::MAX)?;
             self.source.release(block.block.cast(), block.granted);

@@ -1,10 +1,11 @@
 //! A source that hides no bug.
 
 use crate::base::error::AllocError;
-use crate::lock::{DefaultLock, Locked};
+use crate::lock::{DefaultLock, Lock};
 use crate::source::contract::{BlockSource, Hints};
 use alloc::{collections::BTreeMap, sync::Arc, vec::Vec};
 use core::{alloc::Layout, fmt, ptr::NonNull};
+use spin::mutex::SpinMutex;
 
 const GUARD_LEN: usize = 32;
 const GUARD: u8 = 0xAB;
@@ -31,7 +32,13 @@ const RELEASED: u8 = 0xEF;
 /// # Ok::<(), memcx::AllocError>(())
 /// ```
 #[derive(Clone)]
-pub struct Strict(Arc<Locked<DefaultLock, State>>);
+pub struct Strict(Arc<Shared>);
+
+/// The lock keeps interrupts out on bare metal, so the mutex is never contended.
+struct Shared {
+    lock: DefaultLock,
+    state: SpinMutex<State>,
+}
 
 /// Which requests a [`Strict`] source refuses. Requests are numbered from zero, from the call of
 /// [`fail`](Strict::fail).
@@ -124,7 +131,7 @@ impl Granted {
         // SAFETY: the size is not zero.
         let memory = NonNull::new(unsafe { alloc::alloc::alloc(whole) })?;
         let granted = Self { memory, whole, offset, about };
-        // SAFETY: the invariant.
+        // SAFETY: the block and both guards are within the memory.
         unsafe {
             granted.block().write_bytes(DIRTY, size);
             for guard in granted.guards() {
@@ -135,12 +142,12 @@ impl Granted {
     }
 
     fn block(&self) -> NonNull<u8> {
-        // SAFETY: the invariant.
+        // SAFETY: the offset is within the memory.
         unsafe { self.memory.add(self.offset) }
     }
 
     fn guards(&self) -> [NonNull<[u8; GUARD_LEN]>; 2] {
-        // SAFETY: the invariant.
+        // SAFETY: the memory has a guard on each side of the block.
         unsafe {
             [self.block().sub(GUARD_LEN).cast(), self.block().add(self.about.layout.size()).cast()]
         }
@@ -156,7 +163,7 @@ impl Granted {
 impl Drop for Granted {
     fn drop(&mut self) {
         crate::base::poison::open(self.block(), self.about.layout.size());
-        // SAFETY: the invariant. `black_box` keeps the fill from being dropped as a dead store.
+        // SAFETY: this owns the memory. `black_box` keeps the fill from being a dead store.
         unsafe {
             self.block().write_bytes(RELEASED, self.about.layout.size());
             alloc::alloc::dealloc(core::hint::black_box(self.memory.as_ptr()), self.whole);
@@ -167,7 +174,7 @@ impl Drop for Granted {
 impl Strict {
     /// A source with the default [`Hints`], and room for 1 GiB or a quarter of the address space.
     pub fn new() -> Self {
-        Self(Arc::new(Locked::new(State {
+        let state = SpinMutex::new(State {
             live: BTreeMap::new(),
             counts: Counts::default(),
             misuse: None,
@@ -175,7 +182,8 @@ impl Strict {
             failure_base: 0,
             capacity: 1 << (usize::BITS - 2).min(30),
             hints: Hints::new(),
-        })))
+        });
+        Self(Arc::new(Shared { lock: DefaultLock::INIT, state }))
     }
 
     /// Sets the hints. With [`block_per_chunk`](Hints::block_per_chunk), the source sees every
@@ -219,10 +227,8 @@ impl Strict {
         misuse.or_else(|| self.leaks().first().copied().map(Misuse::Leaked)).map_or(Ok(()), Err)
     }
 
-    /// `f` is one of this file's closures, none of which uses the source.
     fn state<T>(&self, f: impl FnOnce(&mut State) -> T) -> T {
-        // SAFETY: `f` does not come back here.
-        unsafe { self.0.with(f) }
+        self.0.lock.with(|| f(&mut self.0.state.lock()))
     }
 }
 

@@ -51,10 +51,10 @@ pub fn child<K: Kind>(parent: &Header, config: Config<K>) -> Result<NonNull<Body
     // creating and deleting a context on `Recycle`, for about 300 bytes of flash.
     let (birth, reserved) =
         (Birth { chunk: config.chunk(), bounded: ALWAYS_BOUNDED }, K::AMPLE_SIZE);
-    let default = supply.growth().halved_if(K::HALF_STEPS && birth.bounded);
     let size = spec.keeper.map_or(supply.growth().first(), |size| size.get().max(reserved));
     let keeper = Site::acquire_exactly(supply, Chain::NONE, size).map_err(refuse)?;
     let site = Site { keeper, reserved, limit: None };
+    let default = supply.growth().halved_if(K::HALF_STEPS && birth.bounded);
     // SAFETY: the parent's source outlives its child. The keeper is at least `reserved` bytes,
     // since a smaller hint than that is one of the `ODD_HINTS`.
     unsafe {

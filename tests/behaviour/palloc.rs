@@ -100,3 +100,20 @@ fn a_chunk_still_finds_its_context_after_a_move() {
         Held { ptr, cx: &child, bytes: vec![0; 10] }.free();
     }
 }
+
+#[test]
+fn shrinking_never_fails_and_the_size_stays_true() {
+    for plan in kinds() {
+        let (source, root) = plan.sized(KIB).start();
+        let mut held = Held::new(&root, 20 * KIB);
+        held.resize(20 * KIB + 1, 7).unwrap();
+        source.fail(memcx::testing::Failure::From(0));
+        let _full = fill(&root, 8);
+        let refusals = root.stats().refusals;
+        for size in [20 * KIB, 9000, 400, 399, 145, 144, 143, 44, 43, 43, 1, 0] {
+            assert_eq!(held.resize(size, 9), Ok(()), "to {size} bytes");
+            held.verify();
+        }
+        assert_eq!((root.stats().refusals, root.check()), (refusals, Ok(())));
+    }
+}

@@ -84,3 +84,16 @@ fn a_string_has_the_usual_traits_and_conversions() {
     reused.clear();
     assert_eq!((reused.as_str(), reused.capacity(), reused.context().name()), ("", 9, "test"));
 }
+
+#[test]
+fn text_of_every_short_length_is_copied_whole_and_no_further() {
+    const TEXT: &str = "abcdefghijklmnopqrstuvwxyz0123456789";
+    let (_source, root) = Plan::new(Kind::Bump).start();
+    for len in 0..TEXT.len() {
+        let mut text = memcx::String::with_capacity_in(1 + len, &root).unwrap();
+        let copy = root.alloc_str(&TEXT[..len]).unwrap();
+        let neighbour = root.alloc_str("neighbour").unwrap();
+        text.push('>').and_then(|()| text.push_str(copy)).unwrap();
+        assert_eq!((&*copy, &text[1..], &*neighbour), (&TEXT[..len], &TEXT[..len], "neighbour"));
+    }
+}

@@ -222,3 +222,44 @@ fn a_list_has_the_usual_traits() {
     assert_eq!((format!("{low:?}"), low.context().name()), ("[1, 2]".into(), "test"));
     assert_eq!(high.leak(), [2, 3]);
 }
+
+#[test]
+fn extend_trusts_no_size_hint_and_stops_at_the_first_none() {
+    /// Yields `len` items and a `None`, and then more.
+    struct Liar {
+        next: usize,
+        len: usize,
+        hint: usize,
+    }
+
+    impl Iterator for Liar {
+        type Item = usize;
+
+        fn next(&mut self) -> Option<usize> {
+            self.next += 1;
+            Some(self.next - 1).filter(|&item| item != self.len)
+        }
+
+        fn size_hint(&self) -> (usize, Option<usize>) {
+            (self.hint, Some(self.hint))
+        }
+    }
+
+    let (_source, root) = Plan::new(Kind::AllocSet).start();
+    for (len, hint) in (0..20).flat_map(|len| [0, 4, len, 50].map(|hint| (len, hint))) {
+        let mut list = memcx::Vec::new_in(&root);
+        list.extend(Liar { next: 0, len, hint }).unwrap();
+        assert!(list.iter().copied().eq(0..len), "{len} items with a hint of {hint}: {list:?}");
+    }
+}
+
+#[test]
+fn a_panic_while_filling_keeps_the_items_that_were_added() {
+    let (_source, root) = Plan::new(Kind::Bump).start();
+    let (drops, mut list) = (Drops::default(), memcx::Vec::new_in(&root));
+    must_unwind(|| _ = list.extend((0..9).map(|n| if n < 6 { drops.item(n) } else { blow_up() })));
+    must_unwind(|| _ = list.resize(9, drops.bomb(6)));
+    assert_eq!((list.len(), drops.take()), (6, vec![6]));
+    drop(list);
+    assert_eq!(drops.take(), [0, 1, 2, 3, 4, 5]);
+}

@@ -116,7 +116,7 @@ impl Cutter for AllocSet {
     fn alloc_fast(body: &Body<Self>, layout: Layout) -> Option<NonNull<u8>> {
         // On 64 bits this is the classes', which finds nothing in a merging context.
         #[cfg(target_pointer_width = "64")]
-        return classes::shortcut::alloc(body.header(), layout);
+        return classes::shortcut::alloc(body.header(), layout, false);
         #[cfg(not(target_pointer_width = "64"))]
         forward!(body, W => W::alloc_fast(body, layout))
     }

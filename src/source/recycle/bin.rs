@@ -30,7 +30,7 @@ impl Bin {
     /// The top block of the first stack.
     #[inline(always)]
     fn front(&self) -> Option<(NonNull<Kept>, Kept)> {
-        // SAFETY: the invariant.
+        // SAFETY: each block in the bin starts with its `Kept`.
         self.0.get().map(|top| (top, unsafe { poison::load(top) }))
     }
 
@@ -46,11 +46,11 @@ impl Bin {
     pub fn bring_forward(&self, suits: impl Fn(Layout, usize) -> bool) -> Result<Layout, usize> {
         let (mut before, mut next, mut place) = (None::<NonNull<Kept>>, self.0.get(), 0);
         while let Some(top) = next {
-            // SAFETY: the invariant.
+            // SAFETY: each block in the bin starts with its `Kept`.
             let kept = unsafe { poison::load(top) };
             if suits(kept.layout, place) {
                 if let Some(before) = before {
-                    // SAFETY: the invariant.
+                    // SAFETY: each block in the bin starts with its `Kept`.
                     unsafe {
                         set_next_stack(before, kept.next_stack);
                         set_next_stack(top, self.0.replace(Some(top)));
@@ -66,9 +66,14 @@ impl Bin {
     /// Takes the block in front, if it has this layout.
     #[inline(always)]
     pub fn pop(&self, layout: Layout) -> Option<NonNull<u8>> {
-        let (top, kept) = self.front().filter(|(_, kept)| kept.layout == layout)?;
+        let top = self.0.get()?;
+        // SAFETY: a block in the bin starts with its `Kept`.
+        let kept = unsafe { poison::load(top) };
+        if kept.layout != layout {
+            return None;
+        }
         if let Some(below) = kept.below {
-            // SAFETY: the invariant.
+            // SAFETY: each block in the bin starts with its `Kept`.
             unsafe { set_next_stack(below, kept.next_stack) };
         }
         self.0.set(kept.below.or(kept.next_stack));
@@ -87,7 +92,7 @@ impl Bin {
             _ => (None, self.0.get()),
         };
         poison::close(block, layout.size());
-        // SAFETY: the caller's promise.
+        // SAFETY: the block is unused, and can hold a `Kept`.
         unsafe { poison::store(block.cast(), Kept { below, next_stack, layout }) };
         self.0.set(Some(block.cast()));
     }
@@ -97,6 +102,6 @@ impl Bin {
 /// `block` is in a bin.
 #[inline(always)]
 unsafe fn set_next_stack(block: NonNull<Kept>, next: Link) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the field is in the `Kept` that the block starts with.
     unsafe { poison::store(block.byte_add(offset_of!(Kept, next_stack)).cast(), next) }
 }

@@ -91,7 +91,7 @@ impl<S: BlockSource> Recycle<S> {
 
     #[inline(always)]
     fn bin(&self, size: usize) -> &Bin {
-        &self.bins[size.checked_ilog2().unwrap_or(0) as usize % BINS]
+        &self.bins[(size | 1).ilog2() as usize % BINS]
     }
 
     /// Takes the block at the front of a layout's bin, if it has that layout.
@@ -106,14 +106,14 @@ impl<S: BlockSource> Recycle<S> {
     /// As for `BlockSource::release`. A bin can hold the block, and there is room for it.
     #[inline(always)]
     unsafe fn keep(&self, block: NonNull<u8>, layout: Layout) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the block is given up, and can hold what the bin writes.
         unsafe { self.bin(layout.size()).push(block, layout) };
         self.room.set(self.room.get() - layout.size());
     }
 
     /// Releases the block that `take` gives, and says whether there was one.
     fn evict(&self, layout: Layout) -> bool {
-        // SAFETY: the invariant.
+        // SAFETY: a kept block is the inner source's, and has this layout.
         self.take(layout)
             .map(|block| unsafe { self.source.release(block.cast(), layout) })
             .is_some()
@@ -223,10 +223,10 @@ impl<S: BlockSource> Recycle<S> {
     unsafe fn release_slow(&self, block: NonNull<u8>, layout: Layout) {
         if Bin::can_hold(block, layout) && layout.size() <= self.max && self.admit(layout) {
             self.make_room(layout.size());
-            // SAFETY: the caller's promise, and the tests above.
+            // SAFETY: the block is given up, a bin can hold it, and there is room now.
             unsafe { self.keep(block, layout) }
         } else {
-            // SAFETY: the caller's promise.
+            // SAFETY: the block is the inner source's, and is given up.
             unsafe { self.source.release(block, layout) }
         }
     }
@@ -247,10 +247,10 @@ unsafe impl<S: BlockSource> BlockSource for Recycle<S> {
             && layout.size() <= self.ceiling.get()
             && self.bin(layout.size()).is_ready_for(layout)
         {
-            // SAFETY: the caller's promise, and the tests above.
+            // SAFETY: the block is given up, a bin can hold it, and there is room.
             unsafe { self.keep(block, layout) }
         } else {
-            // SAFETY: the caller's promise.
+            // SAFETY: the contract is the same.
             unsafe { self.release_slow(block, layout) }
         }
     }

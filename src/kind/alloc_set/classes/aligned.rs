@@ -61,7 +61,7 @@ impl Body<Classes> {
         let class = self.outer_class(layout).filter(|_| layout.align() > GRAIN);
         let Some(class) = class else { return self.alloc_large(layout, terms) };
         let plain = Layout::from_size_align(class.size(), GRAIN).ok();
-        let outer = match plain.and_then(|plain| shortcut::alloc(self.header(), plain)) {
+        let outer = match plain.and_then(|plain| shortcut::alloc(self.header(), plain, false)) {
             Some(outer) => outer,
             None => self.alloc_class(class, terms)?,
         };

@@ -117,7 +117,7 @@ impl Cutter for Classes {
 
     #[inline(always)]
     fn alloc_fast(body: &Body<Self>, layout: Layout) -> Option<NonNull<u8>> {
-        shortcut::alloc(body.header(), layout)
+        shortcut::alloc(body.header(), layout, false)
     }
 
     #[inline(always)]

@@ -28,16 +28,17 @@ fn listed(header: &Header) -> usize {
     listed
 }
 
-/// Takes a small chunk from its list, or else from the cursor. A Bump's need not be small.
+/// Takes a small chunk from its list, or else from the cursor. If the context `may_be_bump`, the
+/// chunk need not be small.
 #[inline(always)]
-pub fn alloc(header: &Header, layout: Layout) -> Option<NonNull<u8>> {
+pub fn alloc(header: &Header, layout: Layout, may_be_bump: bool) -> Option<NonNull<u8>> {
     let size = round_up(layout.size(), GRAIN);
     if layout.align() > GRAIN {
         None
     } else if size < listed(header) {
         // SAFETY: the size was just rounded and tested.
         unsafe { list(header, size) }.pop().or_else(|| header.cursor().cut(size))
-    } else if size <= SMALL_MAX || size < header.plain() {
+    } else if size <= SMALL_MAX || may_be_bump && size < header.plain() {
         // SAFETY: this is a layout's size, rounded up.
         unsafe { header.cursor().cut_stride(size) }
     } else {
