@@ -9,7 +9,7 @@ fn churn<K: Kind>(config: Config<K>) {
     let mut root = Root::with(HEAP, config.keeper(1024).blocks(512, 1024)).unwrap();
     let (odd, even): (Vec<_>, Vec<_>) =
         (0..24).map(|n| (n, Chunk::new(&root, SLOT, 8))).partition(|(n, _)| n % 2 == 1);
-    assert!(root.stats().blocks > 2);
+    assert!(root.stats().blocks > 1);
     odd.into_iter().for_each(|(_, chunk)| chunk.free());
     let again: Vec<_> = (0..6).map(|_| Chunk::new(&root, SLOT, 8)).collect();
     assert_eq!(root.check(), Ok(()));

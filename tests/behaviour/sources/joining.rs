@@ -35,9 +35,18 @@ fn wrappers_pass_a_join_on() {
     let quota = Quota::new(&arena, 1280);
     joins(&quota, || arena.usage());
     assert_eq!((quota.used(), quota.peak()), (0, 1280));
-    joins(&Recycle::new(&arena, 0), || arena.usage());
     joins(&Fallback::new(&arena, Spy::new()), || arena.usage());
     joins(&Fallback::new(Arena::<NoLock>::new(&mut []), &arena), || arena.usage());
+}
+
+/// It keeps blocks by their size, and nobody would ask again for that of a joined one.
+#[test]
+fn recycle_joins_nothing() {
+    let mut memory = memory(4 * KIB);
+    let arena: Arena = Arena::new(&mut memory);
+    let recycle = Recycle::new(&arena, KIB);
+    let [mut lower, upper] = blocks(&recycle, [256, 256]);
+    assert!(lower.join(upper).is_some());
 }
 
 #[test]

@@ -67,7 +67,7 @@ fn pages_of_any_size_hold_distinct_chunks() {
             let mut addresses: Vec<_> = live.iter().map(Chunk::addr).collect();
             addresses.sort_unstable();
             assert!(addresses.windows(2).all(|pair| pair[0] + 8 <= pair[1]));
-            assert!(root.stats().blocks > 2 && root.stats().held == pages.usage().used);
+            assert!(root.stats().held > 2 * page && root.stats().held == pages.usage().used);
             live.into_iter().for_each(Chunk::free);
             assert_eq!(root.check(), Ok(()));
         }
