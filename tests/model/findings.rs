@@ -1,7 +1,7 @@
 //! Cases that random operations reach only rarely, or that a change to the decoding could lose.
 
-use memcx::source::{Heap, Pages};
-use memcx::{AllocError, Config, Root, testing::Strict};
+use memcx::source::{Arena, Heap, Pages};
+use memcx::{AllocError, Config, Flags, Root, testing::Strict};
 use std::alloc::{Layout, System};
 use std::mem::MaybeUninit;
 
@@ -42,4 +42,31 @@ fn a_limit_does_not_count_a_request_that_a_free_chunk_serves() {
     unsafe { root.free(chunk, medium) };
     assert_eq!(root.alloc(1_u64).copied(), Ok(1));
     assert_eq!((root.stats().refusals, root.stats().limit.unwrap().refusals), (1, 1));
+}
+
+/// The cursor has no place in such a keeper, but must still leave the block that goes back.
+#[test]
+fn a_bounded_alloc_set_whose_keeper_has_only_the_header_can_be_reset() {
+    let source = Strict::new();
+    let mut root = Root::with(&source, Config::alloc_set("set").keeper(0).limit(1 << 20)).unwrap();
+    for _ in 0..2 {
+        root.alloc(7_u64).unwrap();
+        assert_eq!(root.stats().blocks, 2);
+        root.reset();
+        assert_eq!(root.check(), Ok(()));
+    }
+}
+
+/// What is left of a block that gives its end back is a step longer than its chunks.
+#[test]
+fn a_step_of_an_odd_size_cuts_a_block_at_an_aligned_place() {
+    let mut memory = vec![MaybeUninit::uninit(); 1 << 14];
+    let arena: Arena = Arena::new(&mut memory);
+    let config = Config::alloc_set("set").keeper(0).blocks(301, 8192).flags(Flags::WIPE);
+    let root = Root::with(&arena, config).unwrap();
+    let buffer = memcx::Vec::<u8>::with_capacity_in(2000, &root).unwrap();
+    let held = root.stats().held;
+    drop(buffer);
+    assert!(root.stats().held < held);
+    assert_eq!(root.check(), Ok(()));
 }

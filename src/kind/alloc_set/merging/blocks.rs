@@ -46,7 +46,8 @@ impl Body<Merging> {
         let payload = self.blocks().keeper_payload();
         self.header().park_cursor();
         if payload.len() < SENTINEL {
-            return;
+            // SAFETY: an empty range is unused, and no chunk is left in the cursor's old block.
+            return unsafe { self.state().cursor.aim(payload.cast(), payload.addr().get()) };
         }
         // SAFETY: the payload is unused, and has room for its sentinel.
         unsafe { self.start_in(payload, Tag::USED) };
@@ -220,7 +221,7 @@ impl Body<Merging> {
     #[inline(never)]
     fn shed_room_slow(&self) {
         let (blocks, cursor) = (self.blocks(), &self.state().cursor);
-        let step = blocks.growth().next_step(blocks.held());
+        let step = arith::round_down(blocks.growth().next_step(blocks.held()), GRAIN);
         if let Some(payload) = self.current().filter(|_| cursor.room() / 2 > step) {
             self.stir_cache();
             // SAFETY: the payload is an ordinary block's, and is unused from the cursor on.
