@@ -321,23 +321,24 @@ impl<K: Kind> Context<K> {
         terms: Terms,
     ) -> Result<NonNull<u8>> {
         let shrinks = resize.new.size() <= resize.old.size();
-        match self.alloc_padded(
-            resize.new,
-            terms | if shrinks { Terms::TENTATIVE } else { Terms::GROWING },
-        ) {
-            // SAFETY: two live chunks do not overlap, and the caller gives up the old one.
-            Ok(moved) => unsafe {
-                poison::open(moved, kept);
-                moved.copy_from_nonoverlapping(chunk, kept);
-                self.free_padded(chunk, resize.old);
-                Ok(moved)
-            },
-            Err(error) if shrinks => {
+        let mut extra = if shrinks { Terms::TENTATIVE } else { Terms::GROWING };
+        loop {
+            match self.alloc_padded(resize.new, terms | extra) {
+                // SAFETY: two live chunks do not overlap, and the caller gives up the old one.
+                Ok(moved) => unsafe {
+                    poison::open(moved, kept);
+                    moved.copy_from_nonoverlapping(chunk, kept);
+                    self.free_padded(chunk, resize.old);
+                    return Ok(moved);
+                },
+                Err(error) if !extra.contains(Terms::TENTATIVE) => return Err(error),
                 // SAFETY: the chunk is still live, and is shrinking.
-                unsafe { self.resize(chunk, Resize { insist: true, ..resize }) }
-                    .ok_or_else(|| self.0.blocks().refuse(error, terms))
+                Err(_) => match unsafe { self.resize(chunk, Resize { insist: true, ..resize }) } {
+                    Some(resized) => return Ok(resized),
+                    // It asks once more, so that the limit that refuses counts it.
+                    None => extra = Terms::empty(),
+                },
             }
-            Err(error) => Err(error),
         }
     }
 }

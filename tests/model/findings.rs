@@ -70,3 +70,14 @@ fn a_step_of_an_odd_size_cuts_a_block_at_an_aligned_place() {
     assert!(root.stats().held < held);
     assert_eq!(root.check(), Ok(()));
 }
+
+/// A chunk that changes its alignment has to move, even if it shrinks.
+#[test]
+fn a_limit_counts_a_shrink_that_it_refuses() {
+    let root = Root::with(Strict::new(), Config::bump("bump").keeper(1024).limit(1024)).unwrap();
+    let [old, new] = [8, 1 << 16].map(|align| Layout::from_size_align(400, align).unwrap());
+    let chunk = root.alloc_layout(old).unwrap();
+    // SAFETY: the chunk is live, with the layout `old`.
+    assert_eq!(unsafe { root.realloc(chunk, old, new) }, Err(AllocError::LimitExceeded));
+    assert_eq!((root.stats().refusals, root.stats().limit.unwrap().refusals), (1, 1));
+}
