@@ -130,8 +130,9 @@ impl<'a> Choices<'a> {
 
     pub fn plan(&mut self) -> Plan {
         Plan {
-            kind: match self.below(4) {
-                0 => PlannedKind::AllocSet,
+            kind: match self.below(5) {
+                // It has two ways to cut chunks, and so gets two shares.
+                0 | 4 => PlannedKind::AllocSet,
                 1 => PlannedKind::Bump,
                 2 => PlannedKind::Generation,
                 _ => PlannedKind::Slab(self.layout()),

@@ -13,6 +13,9 @@ use std::ptr::NonNull;
 const MAX_CHUNKS: usize = 200;
 const MAX_BURST: usize = if cfg!(miri) { 24 } else { 48 };
 
+/// About what a merging AllocSet holds when it counts as grown.
+const GROWN: usize = 1024 * size_of::<usize>();
+
 impl Engine<'_> {
     /// Often the layout that a Slab is for, or that of a live chunk, so that chunks are reused.
     fn layout_for(&mut self, id: Id) -> Layout {
@@ -43,6 +46,7 @@ impl Engine<'_> {
         }
         self.begin("alloc", id, format_args!("{layout:?}, {flags:?}"));
         let request = self.request(id, span(layout), flags.contains(AllocFlags::NO_GROW));
+        self.count_way(id);
         let result = self.shadow.nodes[&id].typed().allocate(layout, flags);
         let calls = self.settle_unless(id, request.no_grow || layout.size() == 0);
         match result {
@@ -56,6 +60,19 @@ impl Engine<'_> {
             }
         }
         self.end();
+    }
+
+    /// Tallies how an AllocSet is about to cut a chunk. One that merges sorts its free runs and
+    /// caches small chunks once it has grown.
+    fn count_way(&mut self, id: Id) {
+        let node = &self.shadow.nodes[&id];
+        if matches!(node.plan.kind, PlannedKind::AllocSet) {
+            self.tally.count(match (node.merges, node.own.held > GROWN) {
+                (false, _) => "classes",
+                (true, false) => "merging_young",
+                (true, true) => "merging_grown",
+            });
+        }
     }
 
     pub fn free_one(&mut self, id: Id) {
@@ -81,7 +98,7 @@ impl Engine<'_> {
         // SAFETY: the chunk is this context's, and the shadow has forgotten it.
         unsafe { node.typed().deallocate(chunk.start, chunk.layout) };
         let calls = self.settle_unless(id, node.flags.contains(Flags::NO_GROW));
-        assert!(calls.iter().all(|call| matches!(call, Call::Released { .. })), "{calls:?}");
+        assert!(calls.iter().all(Call::gives_back), "{calls:?}");
         self.end();
     }
 
@@ -101,8 +118,33 @@ impl Engine<'_> {
             // SAFETY: the chunk is live, and has kept this many bytes.
             old.began_with(unsafe { NonNull::slice_from_raw_parts(start, kept).as_ref() })
         });
+        let kind = self.shadow.nodes[&id].plan.kind;
+        let must_succeed = matches!(kind, PlannedKind::AllocSet | PlannedKind::Bump)
+            && new.align() == old.layout.align()
+            && new.size() <= old.layout.size();
         if let Err(error) = result {
+            assert!(!must_succeed, "shrinking failed with {error:?}");
             self.refused(&request, error, &calls);
+        } else if must_succeed && calls.iter().any(|call| matches!(call, Call::Refused(_))) {
+            self.tally.count("shrunk_without_memory");
+        }
+        self.end();
+    }
+
+    /// Half of the time it frees every chunk first.
+    pub fn trim(&mut self, id: Id) {
+        if self.choices.one_in(2) {
+            (0..self.shadow.nodes[&id].chunks.len()).for_each(|_| self.free_one(id));
+        }
+        self.begin("trim", id, format_args!(""));
+        self.shadow.nodes[&id].any().trim();
+        let calls = self.settle(id);
+        assert!(calls.iter().all(Call::gives_back), "{calls:?}");
+        let node = &self.shadow.nodes[&id];
+        let is_idle = node.chunks.is_empty() && node.callbacks.is_empty();
+        assert!(!is_idle || node.blocks == 1, "{} blocks are left", node.blocks);
+        if calls.iter().any(|call| !call.is_idle()) {
+            self.tally.count(if is_idle { "trimmed_to_keeper" } else { "trimmed_around_chunks" });
         }
         self.end();
     }

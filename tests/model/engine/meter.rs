@@ -2,7 +2,7 @@
 //! and fails on request.
 
 use super::choices::{Choices, HUGE};
-use memcx::{AllocError, BlockSource, Hints};
+use memcx::{AllocError, BlockSource, Hints, source::Bounds};
 use std::alloc::Layout;
 use std::collections::BTreeSet;
 use std::ptr::NonNull;
@@ -26,10 +26,39 @@ pub enum Call {
         block: Block,
         zeroed: bool,
     },
+    /// `zeroed` is as for `Released`, and is about the bytes from `bounds.least` on.
     Resized {
         old: Block,
+        bounds: Bounds,
         new: Option<Block>,
+        zeroed: bool,
     },
+    Joined {
+        lower: Block,
+        upper: Block,
+        whole: Option<Block>,
+    },
+}
+
+impl Call {
+    /// Whether the source said no, so that nothing changed.
+    pub fn is_idle(&self) -> bool {
+        matches!(
+            self,
+            Self::Refused(_) | Self::Resized { new: None, .. } | Self::Joined { whole: None, .. }
+        )
+    }
+
+    /// Whether it offers the source a block, or the end of one.
+    pub fn gives_back(&self) -> bool {
+        match *self {
+            Self::Released { .. } => true,
+            Self::Resized { old, bounds, .. } => {
+                bounds.in_place && bounds.least <= old.layout.size()
+            }
+            _ => false,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -64,6 +93,10 @@ pub struct Quirks {
     block_per_chunk: bool,
     /// Resizes by copying to a new block, where the source cannot resize.
     copies: bool,
+    /// Has neither `resize_within` nor `join_blocks`.
+    basic: bool,
+    /// Says the opposite of its source about whether memory is bounded.
+    contrary: bool,
 }
 
 impl Quirks {
@@ -73,6 +106,8 @@ impl Quirks {
             block_size: choices.maybe(4, Choices::block_size),
             block_per_chunk: choices.one_in(6),
             copies: choices.one_in(3),
+            basic: choices.one_in(8),
+            contrary: choices.one_in(4),
         }
     }
 }
@@ -117,6 +152,33 @@ impl Meter {
         }
         Some(moved)
     }
+
+    /// Resizes a block with `inner`, which is given the size to ask for, and logs the result.
+    ///
+    /// # Safety
+    /// As for `BlockSource::resize_within`, whose promises `inner` keeps.
+    unsafe fn reshape(
+        &self,
+        start: NonNull<u8>,
+        old: Layout,
+        bounds: Bounds,
+        inner: impl FnOnce(usize) -> Option<NonNull<[u8]>>,
+    ) -> Option<NonNull<[u8]>> {
+        let memory = NonNull::slice_from_raw_parts(start, old.size());
+        let zeroed = self.log.lock().secret.contains(&start.addr().get())
+            && old.size().checked_sub(bounds.least).is_none_or(|len| {
+                // SAFETY: the tail is in the live block, and `WIPE` has written all of a secret one.
+                is_zero(unsafe { std::slice::from_raw_parts(start.add(bounds.least).as_ptr(), len) })
+            });
+        let resized = self.admit(bounds.least, old.align()).and_then(|new| inner(new.size()));
+        self.log.lock().calls.push(Call::Resized {
+            old: self.block(memory, old.align()),
+            bounds,
+            new: resized.map(|memory| self.block(memory, old.align())),
+            zeroed,
+        });
+        resized
+    }
 }
 
 impl Drop for Meter {
@@ -144,22 +206,52 @@ unsafe impl BlockSource for Meter {
         // SAFETY: the block is live, and `WIPE` has written all of a secret one.
         let zeroed = log.secret.remove(&block.addr) && is_zero(unsafe { memory.as_ref() });
         log.calls.push(Call::Released { block, zeroed });
-        // SAFETY: the caller's promise.
+        // SAFETY: the block is the inner source's, with the layout that it granted.
         unsafe { self.inner.release(start, layout) }
     }
 
     unsafe fn resize(&self, block: NonNull<u8>, old: Layout, size: usize) -> Option<NonNull<[u8]>> {
-        let resized = self.admit(size, old.align()).and_then(|new| {
-            // SAFETY: the caller's promise, and `new` is a layout.
-            unsafe { self.inner.resize(block, old, new.size()) }
-                // SAFETY: as above; a refused resize leaves the block live.
-                .or_else(|| self.quirks.copies.then(|| unsafe { self.copy(block, old, new) })?)
-        });
-        self.log.lock().calls.push(Call::Resized {
-            old: self.block(NonNull::slice_from_raw_parts(block, old.size()), old.align()),
-            new: resized.map(|memory| self.block(memory, old.align())),
-        });
-        resized
+        // SAFETY: the block is the inner source's, and `admit` made a layout of the size. A refused
+        // resize leaves the block live.
+        unsafe {
+            self.reshape(block, old, Bounds::at_least(size), |size| {
+                let new = Layout::from_size_align_unchecked(size, old.align());
+                let copy = || self.quirks.copies.then(|| self.copy(block, old, new))?;
+                self.inner.resize(block, old, size).or_else(copy)
+            })
+        }
+    }
+
+    unsafe fn resize_within(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        bounds: Bounds,
+    ) -> Option<NonNull<[u8]>> {
+        // SAFETY: the block is the inner source's, and the bounds are only narrowed, to a size that
+        // `admit` made a layout of or to one between that and the caller's.
+        unsafe {
+            self.reshape(block, old, bounds, |size| {
+                let mut bounds = bounds;
+                bounds.least = size.min(bounds.most).max(bounds.least);
+                (!self.quirks.basic).then(|| self.inner.resize_within(block, old, bounds))?
+            })
+        }
+    }
+
+    unsafe fn join_blocks(
+        &self,
+        lower: NonNull<[u8]>,
+        upper: NonNull<[u8]>,
+    ) -> Option<NonNull<[u8]>> {
+        let admitted = !self.quirks.basic && self.admit(0, 1).is_some();
+        // SAFETY: both blocks are the inner source's, with the sizes that it granted.
+        let whole = admitted.then(|| unsafe { self.inner.join_blocks(lower, upper) }).flatten();
+        // A join is not told the alignment. The shadow fails unless both blocks have this one.
+        let block = |memory| self.block(memory, 8);
+        let (lower, upper) = (block(lower), block(upper));
+        self.log.lock().calls.push(Call::Joined { lower, upper, whole: whole.map(block) });
+        whole
     }
 
     fn hints(&self) -> Hints {
@@ -167,6 +259,7 @@ unsafe impl BlockSource for Meter {
         hints
             .with_block_size(self.quirks.block_size.unwrap_or(hints.block_size))
             .with_block_per_chunk(self.quirks.block_per_chunk)
+            .with_bounded(hints.bounded != self.quirks.contrary)
     }
 }
 

@@ -45,8 +45,11 @@ impl Tally {
     pub fn covers_everything(&self) -> bool {
         let outcomes = "root child child_in alloc free realloc reset delete leak move refused_move \
             set_flags callback granted overshot resized wiped \
+            resized_under_limit extended truncated joined shrunk_without_memory \
+            trim trimmed_to_keeper trimmed_around_chunks merging_young merging_grown \
             OutOfMemory LimitExceeded WouldGrow TooLarge BadSlabChunk";
-        outcomes.split_whitespace().all(|outcome| self.0.contains_key(outcome))
+        let on_64_bits = (usize::BITS == 64).then_some("classes");
+        outcomes.split_whitespace().chain(on_64_bits).all(|outcome| self.0.contains_key(outcome))
     }
 }
 
@@ -113,7 +116,8 @@ impl Engine<'_> {
             ALLOC_MANY..FREE => self.alloc_many(id),
             FREE..FREE_MANY => self.free_one(id),
             FREE_MANY..REALLOC => self.free_many(id),
-            REALLOC..94 => self.realloc(id),
+            REALLOC..91 => self.realloc(id),
+            91..94 => self.trim(id),
             94..102 => self.focus = self.any_context(),
             102..111 => self.create(Some(id)),
             111 => self.create(None),

@@ -5,7 +5,7 @@ use super::chunks::Chunk;
 use super::meter::Block;
 use super::subject::{Cutting, Owner};
 use memcx::{Context, Flags};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
@@ -34,6 +34,8 @@ pub struct Node {
     /// The `id` of the meter that it draws on.
     pub source: usize,
     pub flags: Flags,
+    /// Whether it is an AllocSet that was created where memory is bounded.
+    pub merges: bool,
     pub blocks: usize,
     pub own: Gauge,
     pub subtree: Gauge,
@@ -56,6 +58,7 @@ impl Node {
             parent,
             source,
             flags: plan.flags,
+            merges: false,
             blocks: 0,
             own: Gauge::default(),
             subtree: Gauge::default(),
@@ -94,6 +97,8 @@ pub struct Shadow {
     pub nodes: BTreeMap<Id, Node>,
     /// Each live block and its holder, by address.
     pub blocks: BTreeMap<usize, (Block, Id)>,
+    /// The `id` of each meter that says that its memory is bounded.
+    pub bounded: BTreeSet<usize>,
     /// The end of each live chunk that has a size, by its start.
     extents: BTreeMap<usize, usize>,
 }
@@ -110,6 +115,15 @@ impl Shadow {
     /// `id`, and then its ancestors.
     pub fn lineage(&self, id: Id) -> Vec<Id> {
         std::iter::successors(Some(id), |id| self.nodes[id].parent).collect()
+    }
+
+    /// Whether a context that has just been created counts its memory as bounded.
+    pub fn is_bounded(&self, id: Id) -> bool {
+        let node = &self.nodes[&id];
+        usize::BITS < 64
+            || self.bounded.contains(&node.source)
+            || node.plan.flags.contains(Flags::NO_GROW)
+            || self.lineage(id).iter().any(|id| self.nodes[id].plan.limit.is_some())
     }
 
     /// `top` and its descendants.
@@ -142,10 +156,18 @@ impl Shadow {
 
     /// Returns the block's holder.
     pub fn remove_block(&mut self, block: Block) -> Id {
+        self.remove_block_but(block, 0)
+    }
+
+    /// Like `remove_block`, for a block whose first `kept` bytes may still have live chunks.
+    pub fn remove_block_but(&mut self, block: Block, kept: usize) -> Id {
         let (granted, id) = self.blocks.remove(&block.addr).expect("no such block is live");
         assert_eq!(block, granted, "a block came back otherwise than it was granted");
-        let survivor = self.extents.range(block.addr..block.addr + block.layout.size()).next();
-        assert_eq!(survivor, None, "{block:?} came back with a live chunk");
+        let last = self.extents.range(block.addr..block.addr + block.layout.size()).next_back();
+        assert!(
+            last.is_none_or(|(_, &end)| end <= block.addr + kept),
+            "{block:?} came back from {kept} on, with the live chunk {last:?}"
+        );
         self.count_block(id, -1, block);
         id
     }

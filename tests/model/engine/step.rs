@@ -75,15 +75,31 @@ impl Engine<'_> {
                         assert!(zeroed, "{block:?} came back unwiped");
                     }
                 }
-                Call::Resized { old, new } => {
-                    assert!(
-                        !self.shadow.nodes[&id].flags.contains(Flags::WIPE),
-                        "resized under WIPE"
-                    );
+                Call::Resized { old, bounds, new, zeroed } => {
+                    if self.shadow.nodes[&id].flags.contains(Flags::WIPE) {
+                        assert!(bounds.in_place, "{old:?} could move under WIPE");
+                        assert!(zeroed || bounds.least >= old.layout.size(), "unwiped: {call:?}");
+                    }
                     if let Some(new) = new {
-                        self.tally.count("resized");
-                        assert_eq!(self.shadow.remove_block(old), id);
+                        self.tally.count(match (bounds.in_place, call.gives_back()) {
+                            (_, true) => "truncated",
+                            (true, false) => "extended",
+                            _ if bounds.most < usize::MAX => "resized_under_limit",
+                            _ => "resized",
+                        });
+                        let kept = if bounds.in_place { bounds.least } else { 0 };
+                        assert_eq!(self.shadow.remove_block_but(old, kept), id);
                         self.shadow.add_block(id, new);
+                    }
+                }
+                Call::Joined { lower, upper, whole } => {
+                    assert_eq!(lower.addr + lower.layout.size(), upper.addr, "they do not touch");
+                    if let Some(whole) = whole {
+                        self.tally.count("joined");
+                        for part in [lower, upper] {
+                            assert_eq!(self.shadow.remove_block_but(part, part.layout.size()), id);
+                        }
+                        self.shadow.add_block(id, whole);
                     }
                 }
                 Call::Refused(_) => {}
@@ -145,14 +161,13 @@ impl Engine<'_> {
         );
         self.tally.count(name);
 
-        let idle =
-            |call: &&Call| matches!(call, Call::Refused(_) | Call::Resized { new: None, .. });
-        let idle = calls.iter().filter(idle).count();
-        // A Slab or a Generation gives its empty blocks back before it refuses.
-        let kind = request.context.map(|id| self.shadow.nodes[&id].plan.kind);
-        let sheds = matches!(kind, Some(PlannedKind::Slab(_) | PlannedKind::Generation));
-        let released = calls.iter().filter(|call| matches!(call, Call::Released { .. })).count();
-        let spares = if sheds && !request.no_grow { released - overshoots } else { 0 };
+        let idle = calls.iter().filter(|call| call.is_idle()).count();
+        // These give their empty blocks back before they refuse.
+        let sheds = request.context.map(|id| &self.shadow.nodes[&id]).is_some_and(|node| {
+            node.merges || matches!(node.plan.kind, PlannedKind::Slab(_) | PlannedKind::Generation)
+        });
+        let shed = calls.iter().filter(|call| call.gives_back() && !call.is_idle()).count();
+        let spares = if sheds && !request.no_grow { shed - overshoots } else { 0 };
         let explained = idle + 2 * overshoots + spares;
         assert_eq!(explained, calls.len(), "{error:?} changed the blocks: {calls:?}");
         let Some(id) = request.context else { return };

@@ -6,7 +6,7 @@ use super::meter::{Call, Log, Meter, Quirks};
 use super::shadow::{Id, Node};
 use super::step::Request;
 use super::subject::{self, Place};
-use memcx::{AllocError, Flags};
+use memcx::{AllocError, BlockSource, Flags};
 use std::mem::ManuallyDrop;
 
 /// Bounds the time of a step.
@@ -73,6 +73,8 @@ impl Engine<'_> {
             self.refused(&request, error, &calls);
         } else {
             assert_eq!(self.shadow.nodes[&id].blocks, 1);
+            self.shadow.node(id).merges =
+                matches!(plan.kind, PlannedKind::AllocSet) && self.shadow.is_bounded(id);
             if self.shadow.inherits_wipe(id) {
                 self.shadow.spread_wipe(id);
             }
@@ -93,6 +95,9 @@ impl Engine<'_> {
             eprintln!("source {id}: {name}, {quirks:?}");
         }
         let meter = Meter::new(id, inner, quirks, &self.log);
+        if meter.hints().bounded {
+            self.shadow.bounded.insert(id);
+        }
         match parent {
             Some(parent) => (Place::ChildIn(parent.any(), meter), id),
             None => (Place::Root(meter), id),
