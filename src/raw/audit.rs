@@ -28,11 +28,15 @@ impl<'b> Audit<'b> {
 
     /// Whether the `len` bytes at `addr` are aligned, and where a block keeps its chunks.
     pub fn contains(&mut self, addr: usize, len: usize) -> bool {
-        if !(self.recent.start..=self.recent.end).contains(&addr) {
-            let Some(payload) = self.blocks.payload_around(addr) else { return false };
+        // One payload may start where another ends, so the address alone does not say which it is.
+        let holds = |payload: &Range<usize>| {
+            payload.start <= addr && payload.end.checked_sub(addr).is_some_and(|room| len <= room)
+        };
+        if !holds(&self.recent) {
+            let Some(payload) = self.blocks.find_payload(holds) else { return false };
             self.recent = payload;
         }
-        len <= self.recent.end - addr && addr.is_multiple_of(GRAIN)
+        addr.is_multiple_of(GRAIN)
     }
 
     /// Whether a cursor's range is in one block.

@@ -81,3 +81,24 @@ fn a_limit_counts_a_shrink_that_it_refuses() {
     assert_eq!(unsafe { root.realloc(chunk, old, new) }, Err(AllocError::LimitExceeded));
     assert_eq!((root.stats().refusals, root.stats().limit.unwrap().refusals), (1, 1));
 }
+
+/// A chunk that had a block of its own is at that block's first byte, where the keeper ends.
+#[test]
+fn check_accepts_a_free_chunk_at_the_end_of_another_block() {
+    let mut memory = vec![MaybeUninit::uninit(); 1 << 15];
+    let arena: Arena = Arena::new(&mut memory);
+    let root = Root::with(&arena, Config::alloc_set("set").keeper(8192)).unwrap();
+    let [old, new] = [20_000, 40].map(|size| Layout::from_size_align(size, 8).unwrap());
+    let chunk = root.alloc_layout(old).unwrap();
+    let first = root.alloc_layout(Layout::new::<[u8; 500]>()).unwrap();
+    root.set_flags(Flags::NO_GROW);
+    while root.alloc(0_u8).is_ok() {}
+    // SAFETY: each chunk is live, with the layout that it is given up with.
+    unsafe {
+        let chunk = root.realloc(chunk, old, new).unwrap();
+        root.set_flags(Flags::empty());
+        root.free(first, Layout::new::<[u8; 500]>());
+        root.free(chunk, new);
+    }
+    assert_eq!(root.check(), Ok(()));
+}

@@ -485,12 +485,12 @@ impl Blocks {
         .map(|(start, _)| start)
     }
 
-    /// The addresses where a block keeps its chunks, if `addr` is among them or just past them.
-    pub fn payload_around(&self, addr: usize) -> Option<Range<usize>> {
+    /// The addresses where a block keeps its chunks, for the first block whose addresses `suit`.
+    pub fn find_payload(&self, suit: impl Fn(&Range<usize>) -> bool) -> Option<Range<usize>> {
         // SAFETY: nothing is released here.
         let all =
             iter::once(self.keeper_payload()).chain(unsafe { self.iter() }.map(Block::chunks));
         all.map(|payload| payload.addr().get()..arith::end_of(payload))
-            .find(|range| (range.start..=range.end).contains(&addr))
+            .find(suit)
     }
 }
