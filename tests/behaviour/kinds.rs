@@ -29,12 +29,16 @@ fn alloc_set_reuses_chunks_freed_in_any_order() {
         let batch = || (0..100).map(|_| Chunk::new(&root, size, align)).collect::<Vec<_>>();
         let mut live = batch();
         let _newest = Chunk::new(&root, size, align);
-        let first = addresses(&live);
+        let (first, held) = (addresses(&live), root.stats().held);
         fastrand::Rng::with_seed(3).shuffle(&mut live);
         source.traffic();
         live.into_iter().for_each(Chunk::free);
-        assert_eq!(addresses(&batch()), first, "({size}, {align})");
-        assert_eq!(source.traffic(), (0, 0));
+        let second = addresses(&batch());
+        assert!(root.stats().peak <= held, "({size}, {align})");
+        // One that merges has given its empty blocks back, and may have got others.
+        if !ALWAYS_BOUNDED {
+            assert_eq!((second, source.traffic()), (first, (0, 0)), "({size}, {align})");
+        }
     }
 }
 
@@ -44,7 +48,12 @@ fn alloc_set_and_bump_have_no_chunk_headers_and_the_others_one_word() {
         let (_source, root) = plan.start();
         let live = chunks(&root, 2, SLOT);
         let overhead = live[0].addr().abs_diff(live[1].addr()) - SLOT - padding();
-        let allowed = if matches!(plan.kind, Kind::AllocSet | Kind::Bump) { 0 } else { 8 };
+        let allowed = match plan.kind {
+            Kind::Bump => 0,
+            // Where it merges, a byte of tag takes the chunk to the next multiple of 8.
+            Kind::AllocSet if !ALWAYS_BOUNDED => 0,
+            _ => 8,
+        };
         assert!(overhead <= allowed, "{overhead} bytes");
     }
 }
@@ -64,7 +73,7 @@ fn bump_takes_back_only_its_newest_chunk() {
 #[test]
 fn the_newest_chunk_grows_and_shrinks_in_place() {
     for plan in kinds() {
-        let (_source, root) = plan.slot(512, 8).blocks(32 * KIB, 32 * KIB).start();
+        let (_source, root) = plan.slot(512, 8).keeper(BLOCK).blocks(32 * KIB, 32 * KIB).start();
         let mut chunk = Chunk::new(&root, 16, 8);
         let at = chunk.addr();
         for size in [17, 64, 200, 512, 100, 1] {

@@ -490,7 +490,6 @@ impl Blocks {
         // SAFETY: nothing is released here.
         let all =
             iter::once(self.keeper_payload()).chain(unsafe { self.iter() }.map(Block::chunks));
-        all.map(|payload| payload.addr().get()..arith::end_of(payload))
-            .find(suit)
+        all.map(|payload| payload.addr().get()..arith::end_of(payload)).find(suit)
     }
 }

@@ -23,7 +23,9 @@ fn a_default_context_fits_a_buffer_of_any_length_and_place() {
             let mut memory = memory(offset + len);
             let root = plan.try_root(Buffer::new(&mut memory[offset..])).unwrap();
             assert!(root.stats().held > len - 8);
-            Chunk::new(&root, len - 700, 8);
+            // In a large keeper, an AllocSet also has a table of its free runs.
+            let table = if plan.kind == Kind::AllocSet && len > 1000 { 512 } else { 0 };
+            Chunk::new(&root, len - 700 - table, 8);
         }
     }
 }

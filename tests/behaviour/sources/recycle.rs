@@ -17,7 +17,8 @@ fn creating_and_deleting_stops_reaching_the_source() {
                 chunks(&child, 100, SLOT);
                 Chunk::new(&child, 20 * KIB, 64);
             };
-            request();
+            // In bounded memory a context learns the size of its first block from the last one.
+            (0..if ALWAYS_BOUNDED { 4 } else { 1 }).for_each(|_| request());
             source.traffic();
             (0..10).for_each(|_| request());
             assert_eq!(source.traffic(), (0, 0));
@@ -126,13 +127,13 @@ fn a_resize_that_moves_keeps_large_blocks_out_for_a_while() {
     let recycle = Recycle::new(&source, 1 << 20);
     let root = Plan::new(Kind::AllocSet).root(&recycle);
     let cycle = |size| drop(Block::new(&recycle, size, 8).unwrap());
-    [KIB, 50 * KIB].into_iter().for_each(cycle);
-    assert_eq!(recycle.kept(), 51 * KIB);
+    [256, 50 * KIB].into_iter().for_each(cycle);
+    assert_eq!(recycle.kept(), 256 + 50 * KIB);
 
     let mut buffer = Chunk::new(&root, 20 * KIB, 8);
     buffer.resize(40 * KIB, 8).unwrap();
     buffer.free();
-    assert_eq!(recycle.kept(), KIB);
+    assert_eq!(recycle.kept(), 256);
     (0..100).for_each(|_| cycle(50 * KIB));
-    assert_eq!(recycle.kept(), 51 * KIB);
+    assert_eq!(recycle.kept(), 256 + 50 * KIB);
 }

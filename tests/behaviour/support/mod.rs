@@ -15,6 +15,9 @@ use std::{alloc::Layout, mem::MaybeUninit, sync::LazyLock};
 
 pub const KIB: usize = 1024;
 
+/// Whether this target counts all memory as bounded, so that every AllocSet merges.
+pub const ALWAYS_BOUNDED: bool = usize::BITS < 64;
+
 pub fn layout(size: usize, align: usize) -> Layout {
     Layout::from_size_align(size, align).unwrap()
 }

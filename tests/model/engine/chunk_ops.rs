@@ -125,7 +125,7 @@ impl Engine<'_> {
         if let Err(error) = result {
             assert!(!must_succeed, "shrinking failed with {error:?}");
             self.refused(&request, error, &calls);
-        } else if must_succeed && calls.iter().any(|call| matches!(call, Call::Refused(_))) {
+        } else if must_succeed && (request.no_grow || calls.iter().any(Call::is_idle)) {
             self.tally.count("shrunk_without_memory");
         }
         self.end();

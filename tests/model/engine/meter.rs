@@ -168,7 +168,9 @@ impl Meter {
         let zeroed = self.log.lock().secret.contains(&start.addr().get())
             && old.size().checked_sub(bounds.least).is_none_or(|len| {
                 // SAFETY: the tail is in the live block, and `WIPE` has written all of a secret one.
-                is_zero(unsafe { std::slice::from_raw_parts(start.add(bounds.least).as_ptr(), len) })
+                is_zero(unsafe {
+                    std::slice::from_raw_parts(start.add(bounds.least).as_ptr(), len)
+                })
             });
         let resized = self.admit(bounds.least, old.align()).and_then(|new| inner(new.size()));
         self.log.lock().calls.push(Call::Resized {
