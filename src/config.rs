@@ -134,7 +134,8 @@ impl<K> Config<K> {
     /// context holds. A `max` below `first` is raised to it.
     ///
     /// A block is smaller than `first` when there is no room for more, and a chunk too large for
-    /// these blocks gets one of its own. By default `first` is the source's hint.
+    /// these blocks gets one of its own. By default `first` is the default keeper's size, or half of
+    /// that in an `AllocSet` that merges.
     pub const fn blocks(mut self, first: usize, max: usize) -> Self {
         self.spec.growth = Some(Growth::new(first, max));
         self

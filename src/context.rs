@@ -15,8 +15,9 @@ use core::{alloc::Layout, fmt, ops::Deref, ptr::NonNull};
 /// A named owner of memory, and a node in a tree. Like `str`, it is only ever seen behind a
 /// reference: a [`Root`](crate::Root) or a [`Child`](crate::Child) owns it and dereferences to it.
 ///
-/// A function that takes `&Context` accepts every kind. One that names the kind, as in
-/// `&Context<Bump>`, has the kind's fast paths inlined.
+/// A function that takes `&Context` accepts every kind. It has the common cases of an
+/// `AllocSet` and a `Bump` inlined. For a `Slab` or a `Generation` in a hot loop, name the kind, as in
+/// `&Context<Slab>`.
 ///
 /// A context is not `Sync`. To give another CPU or an interrupt memory, give it a `Root` of its
 /// own on a shared source.
@@ -125,8 +126,8 @@ impl<K: Kind> Context<K> {
     /// Allocates uninitialised memory, which lasts until it is freed or the context is reset or
     /// deleted. Size zero takes no memory, and always succeeds.
     ///
-    /// Takes constant time, plus the source's time and a step for each limit when the context
-    /// needs a block.
+    /// Takes constant time unless the context needs a block. Then it first looks through its free
+    /// memory of about that size, and adds the source's time and a step for each limit.
     ///
     /// # Errors
     /// The source's own error, or [`LimitExceeded`](AllocError::LimitExceeded),
@@ -176,7 +177,7 @@ impl<K: Kind> Context<K> {
         K::alloc(&self.0, padded, terms)
     }
 
-    /// Frees one chunk, in constant time plus the source's if a block goes back. What can be
+    /// Frees one chunk, in bounded time plus the source's if a block goes back. What can be
     /// reused before the next reset depends on the [`Kind`].
     ///
     /// # Safety

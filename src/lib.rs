@@ -39,10 +39,10 @@
 //!
 //! | kind | for chunks that are | `free` | overhead for a chunk |
 //! |---|---|---|---|
-//! | [`AllocSet`] | of any size, freed in any order | reuses the chunk | rounding to a size class |
+//! | [`AllocSet`] | of any size, freed in any order | reuses it; in bounded memory, merges it and returns empty blocks | a byte and rounding to 8, or a size class |
 //! | [`Bump`] | freed together | takes back only the newest | rounding to 8 bytes |
 //! | [`Slab`] | of one layout | reuses it; returns empty blocks | a word |
-//! | [`Generation`] | freed oldest first | returns empty blocks | a word |
+//! | [`Generation`] | freed oldest first | merges it; returns empty blocks | a word |
 //!
 //! Every kind serves every [`Layout`](core::alloc::Layout). A chunk too large for the context's
 //! blocks is cut from the keeper while there is room, and otherwise gets a block of its own, which
@@ -58,6 +58,7 @@
 //! | keep a context with its data in a table or a queue | [`Owned`] |
 //! | keep a result only on success | [`Child::move_to`] |
 //! | give a subsystem a budget | [`Config::limit`], `source::Quota` |
+//! | give back what an idle context holds | [`Context::trim`] |
 //! | see who holds the memory | [`Context::stats`], [`Context::report`] |
 //! | allocate in an interrupt, or hold secrets | [`Flags`], [`lock`] |
 //! | serve C code | [`palloc`] |
@@ -66,9 +67,9 @@
 //! # Failure
 //!
 //! Whatever can need memory returns a `Result`, and an [`AllocError`] names the cause. A failure
-//! leaks nothing and changes nothing but the counts of refusals. Before it fails, a context tries
-//! smaller blocks, down to what the request needs. The crate does not panic, recurse over the tree,
-//! or keep global state.
+//! leaks nothing, and leaves every chunk as it was. Before it fails, a context gives back an empty
+//! block that it was keeping, and tries smaller blocks, down to what the request needs. The crate
+//! does not panic, recurse over the tree, or keep global state.
 //!
 //! # Features
 //!

@@ -4,7 +4,7 @@ use core::fmt;
 
 pub(crate) type Result<T> = core::result::Result<T, AllocError>;
 
-/// Why a request failed. A failed request changes nothing but the counts of refusals.
+/// Why a request failed. A failed request leaks nothing, and leaves every chunk as it was.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]

@@ -38,7 +38,8 @@ pub enum Fault {
     WrongLayout,
     /// With the `checks` feature: a pointer from elsewhere was freed or resized here.
     ForeignChunk,
-    /// With the `checks` feature: something wrote past the end of a chunk.
+    /// Something wrote past the end of a chunk. The `checks` feature finds that in any chunk. Without
+    /// it, an `AllocSet` that merges finds it in a chunk that free memory follows.
     Overrun,
 }
 
