@@ -31,7 +31,7 @@ impl Batch {
     fn used(&mut self, ptr: NonNull<u8>) -> Option<&mut usize> {
         let above = self.0.partition_point(|(payload, _)| payload.addr() <= ptr.addr());
         let (payload, used) = self.0.get_mut(above.checked_sub(1)?)?;
-        (ptr.addr().get() <= arith::end_of(*payload)).then_some(used)
+        (ptr.addr().get() < arith::end_of(*payload)).then_some(used)
     }
 
     fn is_empty_around(&mut self, ptr: NonNull<u8>) -> bool {
@@ -74,7 +74,8 @@ impl Body<Classes> {
             list.retain(|chunk| keep(chunk, size));
         }
         state.spans.retain(&mut keep);
-        if !keep(self.cursor().at(), self.cursor().room()) {
+        // A cursor with no room may be just past its block, where another could start.
+        if self.cursor().room() == 0 || !keep(self.cursor().at(), self.cursor().room()) {
             self.header().park_cursor();
         }
         let (Some(medium), Some(table)) = (state.medium(), state.medium.get()) else { return };
