@@ -1,1 +1,1 @@
-"""Runs the measured programs, judges their figures, and writes docs/performance.md."""
+"""Runs the measured programs, judges their figures, and writes them into the docs."""

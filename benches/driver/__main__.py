@@ -1,17 +1,21 @@
 """Measures memcx beside its peers. Exits with 1 if a bar is missed."""
 
 import argparse
+import os
 import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import chunks, cycle, layouts, machine, scaling, traces
-from .bench import Bench, unpack_traces
+from . import chunks, cycle, everyday, fit, layouts, machine, scaling, traces
+from .bench import FIRMWARE_TRACES, POSTGRES_TRACES, Bench, unpack_traces
 from .measure import Mode
 from .postgres import Postgres, Unavailable
 from .report import Report
+
+# The exit status that tests/tools.sh gives a check whose tool cannot be had.
+NOT_RUN = 77
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,9 @@ class Part:
 
 
 PARTS = {
+    "everyday": Part(everyday.run, counts=True),
+    "reset": Part(everyday.reset),
+    "fit": Part(fit.run, counts=True),
     "cycle": Part(cycle.run, postgres=True, counts=True),
     "chunks": Part(chunks.run, counts=True),
     "traces": Part(traces.speed, postgres=True),
@@ -42,7 +49,7 @@ def parse() -> argparse.Namespace:
                         help=f"any of {', '.join(PARTS)}; all by default")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--write", action="store_true",
-                      help="put the tables and the chart into docs/")
+                      help="put the tables and the charts into docs/")
     mode.add_argument("--counts", dest="mode", action="store_const", const=Mode.COUNTS,
                       help="count instructions, without PostgreSQL or a clock; "
                            "by default, in the parts that then have a bar")
@@ -59,7 +66,11 @@ def parse() -> argparse.Namespace:
 
 def main() -> int:
     options, report = parse(), Report()
-    parts = [PARTS[name] for name in options.parts]
+    # `run` gives the reason if it could not build `fit`.
+    no_fit = os.environ.get("NO_FIT") if "fit" in options.parts else None
+    if no_fit and options.write:
+        sys.exit(f"--write needs the part fit, but {no_fit}")
+    parts = [PARTS[name] for name in options.parts if not (no_fit and name == "fit")]
     postgres, warning = None, ""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -73,20 +84,25 @@ def main() -> int:
                 if options.write:
                     sys.exit(f"{warning}\n--write needs it, or the docs would lose its figures.")
                 print(warning)
-        bench = Bench(report, unpack_traces(folder), postgres, options.mode)
+        bench = Bench(report, unpack_traces(folder, POSTGRES_TRACES),
+                      unpack_traces(folder, FIRMWARE_TRACES, "firmware"), postgres, options.mode)
         machine.describe(bench)
         for part in parts:
             part.run(bench)
     if options.write:
         report.write()
     elif options.mode is Mode.SMOKE:
-        report.page()  # Fails if a table has lost its place in the docs.
+        report.pages()  # Fails if a table has lost its place in the docs.
     print(warning, *(f"MISSED {miss}" for miss in report.missed), sep="\n")
     print(f"bars: {report.held} hold, {len(report.missed)} missed, "
           f"{len(report.unchecked)} not checked")
-    if options.mode is Mode.COUNTS and not (report.held or report.missed):
+    if report.missed:
+        return 1
+    if no_fit:
+        return NOT_RUN
+    if options.mode is Mode.COUNTS and not report.held:
         sys.exit("no bar was judged")
-    return 1 if report.missed else 0
+    return 0
 
 
 sys.exit(main())

@@ -43,7 +43,7 @@ def run(bench: Bench) -> None:
     report.table("cycle", ["", *head], (
         [name, *(cell for c in cost[who] for cell in (number(c.instructions), number(c.ns, 1)))]
         for who, name in NAMES.items()))
-    report.chart = chart(
+    report.charts["performance.svg"] = chart(
         "Instructions to create a context, allocate and delete it", list(ROWS.values()),
         {name: [c.instructions for c in cost[who]] for who, name in NAMES.items()})
 

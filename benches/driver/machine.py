@@ -9,6 +9,8 @@ from pathlib import Path
 from .bench import Bench
 from .measure import output
 
+CRATES = ("bumpalo", "bump-scope", "talc", "rlsf", "linked_list_allocator", "libmimalloc-sys")
+
 
 def describe(bench: Bench) -> None:
     cpuinfo = Path("/proc/cpuinfo").read_text()
@@ -24,7 +26,7 @@ def describe(bench: Bench) -> None:
              " ".join(platform.libc_ver())]
     locked = dict(re.findall(r'name = "(.*)"\nversion = "(.*)"', Path("Cargo.lock").read_text()))
     peers = [bench.postgres.version] if bench.postgres else []
-    peers += [f"{crate} {locked[crate]}" for crate in ("bumpalo", "bump-scope", "libmimalloc-sys")]
+    peers += [f"{crate} {locked[crate]}" for crate in CRATES]
     for name, library in ("talloc", "talloc"), ("APR", "apr-1"):
         version = output("pkg-config", "--modversion", library).strip()
         peers.append(f"{name} {version}")

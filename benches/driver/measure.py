@@ -3,7 +3,7 @@
 import math
 import subprocess
 import tempfile
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 
 Key = TypeVar("Key", bound=Hashable)
+Taken = TypeVar("Taken")
 Figures = dict[str, float]
 
 # Many short timed runs are likelier than a few long ones to meet a quiet moment.
@@ -29,6 +30,15 @@ class Mode(Enum):
     SMOKE = auto()  # Nothing: it only sees that the work runs.
     COUNTS = auto()  # Instructions.
     FULL = auto()  # Instructions and time.
+
+    def untimed(self) -> "Mode":
+        """The mode for a part that shows no times."""
+        return Mode.COUNTS if self is Mode.FULL else self
+
+
+def geometric_mean(ratios: Collection[float]) -> float:
+    """Unlike the library's, it carries `ABSENT` through."""
+    return math.pow(math.prod(ratios), 1 / len(ratios))
 
 
 def output(*command: object, stdin: str = "", user: int | None = None, cwd: str = ".") -> str:
@@ -61,10 +71,10 @@ def sections(program: Program) -> list[int]:
     return counts
 
 
-def all_sections(programs: Mapping[Key, Program]) -> dict[Key, list[int]]:
-    """Counts do not depend on the machine's load, so two programs run at a time."""
+def each(take: Callable[[Program], Taken], programs: Mapping[Key, Program]) -> dict[Key, Taken]:
+    """Runs two programs at a time, so it is for figures that do not depend on the load."""
     with ThreadPoolExecutor(2) as pool:
-        return dict(zip(programs, pool.map(sections, programs.values())))
+        return dict(zip(programs, pool.map(take, programs.values())))
 
 
 @dataclass(frozen=True)
@@ -88,10 +98,10 @@ class Cost:
 
 def costs(works: Mapping[Key, Work], mode: Mode) -> dict[Key, Cost]:
     """Counts and times each work, as far as the mode asks."""
-    once = {key: figures(work.program(1)) for key, work in works.items()}
+    once = each(figures, {key: work.program(1) for key, work in works.items()})
     if mode is Mode.SMOKE:
         return {key: Cost() for key in works}
-    counts = all_sections({key: work.program(work.counted) for key, work in works.items()})
+    counts = each(sections, {key: work.program(work.counted) for key, work in works.items()})
     # The rounds interleave the works, since a machine's speed drifts.
     rounds = [{key: figures(work.program(work.timed)) for key, work in works.items()}
               for _ in range(ROUNDS if mode is Mode.FULL else 0)]

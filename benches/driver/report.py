@@ -1,4 +1,4 @@
-"""Collects tables and bars, prints them, and puts them into docs/performance.md."""
+"""Collects tables and bars, prints them, and puts them into the docs."""
 
 import math
 import re
@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 DOCS = Path("../docs")
+PAGES = ("performance.md", "header-study.md")
 
 
 def number(value: float, places: int = 0) -> str:
@@ -16,7 +17,8 @@ class Report:
     def __init__(self) -> None:
         # Markdown, by the name in its markers.
         self.blocks: dict[str, str] = {}
-        self.chart: str | None = None
+        # SVG, by the name of its file.
+        self.charts: dict[str, str] = {}
         self.held = 0
         self.missed: list[str] = []
         self.unchecked: list[str] = []
@@ -57,17 +59,18 @@ class Report:
         self.table(name, ["work", "against", "ratio", "bar", "result"], self._bars, labels=2)
         self._bars = []
 
-    def page(self) -> str:
-        """docs/performance.md, with each block between its markers."""
-        page = (DOCS / "performance.md").read_text()
+    def pages(self) -> dict[str, str]:
+        """The text of each page, with each block between its markers."""
+        pages = {file: (DOCS / file).read_text() for file in PAGES}
         for name, text in self.blocks.items():
-            found = re.search(f"<!-- {name} -->\n(.*?)<!-- /{name} -->", page, re.DOTALL)
-            if found is None:
-                raise SystemExit(f"docs/performance.md has no markers for {name}")
-            page = f"{page[:found.start(1)]}\n{text}\n\n{page[found.end(1):]}"
-        return page
+            for file, page in pages.items():
+                if found := re.search(f"<!-- {name} -->\n(.*?)<!-- /{name} -->", page, re.DOTALL):
+                    pages[file] = f"{page[:found.start(1)]}\n{text}\n\n{page[found.end(1):]}"
+                    break
+            else:
+                raise SystemExit(f"none of {', '.join(PAGES)} has markers for {name}")
+        return pages
 
     def write(self) -> None:
-        (DOCS / "performance.md").write_text(self.page())
-        if self.chart is not None:
-            (DOCS / "performance.svg").write_text(self.chart)
+        for file, text in (self.pages() | self.charts).items():
+            (DOCS / file).write_text(text)

@@ -1,7 +1,7 @@
 """Two checks that need no peer and no clock, so a smoke run makes them in full."""
 
 from .bench import Bench, program
-from .measure import all_sections, figures
+from .measure import each, figures, sections
 from .report import number
 
 SIZES = (1000, 10_000, 100_000)
@@ -15,6 +15,7 @@ GROWTH = {
     "deep": "contexts in a chain: the same",
     "move": "contexts: move",
     "set": "chunks: AllocSet",
+    "merging": "chunks: AllocSet that merges, under a limit",
     "slab": "chunks: Slab",
     "gen": "chunks: Generation",
     "bump": "chunks: Bump",
@@ -26,12 +27,12 @@ WARM_UP, REQUESTS = 60, 10_000
 
 def growth(bench: Bench) -> None:
     sizes = ",".join(map(str, SIZES))
-    counts = all_sections({case: program("growth", case, sizes) for case in GROWTH})
+    counts = each(sections, {case: program("growth", case, sizes) for case in GROWTH})
     rows = []
     for case, name in GROWTH.items():
-        each = [count / n for count, n in zip(counts[case], SIZES, strict=True)]
-        verdict = bench.report.judge(f"growth of {name}", max(each) / each[0], FLAT)
-        rows.append([name, *map(number, each), verdict])
+        cost = [count / n for count, n in zip(counts[case], SIZES, strict=True)]
+        verdict = bench.report.judge(f"growth of {name}", max(cost) / cost[0], FLAT)
+        rows.append([name, *map(number, cost), verdict])
     head = ["instructions for each", *map(number, SIZES), f"bar: {FLAT} × the first"]
     bench.report.table("growth", head, rows)
 

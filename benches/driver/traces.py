@@ -1,11 +1,9 @@
 """PostgreSQL's traces: their speed, and their peak memory."""
 
-import math
-from collections.abc import Collection
 from functools import partial
 
 from .bench import COUNTED_PASSES, TIMED_PASSES, Bench, passes, program
-from .measure import ABSENT, Cost, Work, costs, figures
+from .measure import ABSENT, Cost, Work, costs, figures, geometric_mean
 from .report import number
 
 NAMES = {
@@ -17,14 +15,11 @@ NAMES = {
 }
 
 
-def _mean(ratios: Collection[float]) -> float:
-    return math.pow(math.prod(ratios), 1 / len(ratios))
-
-
 def _judge(bench: Bench, what: str, ratios: dict[str, float], each: float, mean: float) -> None:
     for trace, ratio in ratios.items():
         bench.report.bar(f"{what}, `{trace}`", "PostgreSQL", ratio, each)
-    bench.report.bar(f"{what}, geometric mean", "PostgreSQL", _mean(ratios.values()), mean)
+    overall = geometric_mean(ratios.values())
+    bench.report.bar(f"{what}, geometric mean", "PostgreSQL", overall, mean)
 
 
 def speed(bench: Bench) -> None:
@@ -49,7 +44,7 @@ def speed(bench: Bench) -> None:
     ratios = {t: ours[t].instructions / cost["postgres"][t].instructions for t in ours}
     _judge(bench, "instructions", ratios, each=0.80, mean=0.65)
     for peer, bar in ("postgres", 0.75), ("mimalloc", 0.90):
-        ratio = _mean([ours[t].ns / cost[peer][t].ns for t in ours])
+        ratio = geometric_mean([ours[t].ns / cost[peer][t].ns for t in ours])
         report.bar("time, geometric mean", NAMES[peer], ratio, bar)
     report.bars("traces-bars")
 

@@ -15,9 +15,9 @@ pub const CACHE: usize = 1 << 20;
 pub const CHUNK: Layout = Layout::new::<[u64; 4]>();
 
 /// `size` bytes, aligned as PostgreSQL aligns them.
+#[cfg(target_pointer_width = "64")]
 #[inline]
 pub fn bytes(size: u32) -> Layout {
-    const { assert!(usize::BITS > u32::BITS) };
     // SAFETY: 8 is a power of two, and a `u32` is far below `isize::MAX`.
     unsafe { Layout::from_size_align_unchecked(size as usize, 8) }
 }

@@ -1,4 +1,4 @@
-//! Reads a trace of PostgreSQL's context operations, and marks its chunks during a replay.
+//! Reads a trace of context operations, and marks its chunks during a replay.
 
 use std::{collections::BTreeSet, ptr::NonNull};
 
@@ -25,7 +25,7 @@ pub enum Op {
 
 /// Invariant, which lets a replay skip its checks: every number is below `contexts` or `chunks`.
 /// An operation names only what is live, and creates only what is not. A context has no children
-/// when it is reset or deleted, and never moves into its own subtree. Context 0 is only a parent,
+/// when it is reset or deleted, and never moves into its own subtree. Context 0 is live throughout,
 /// and nothing else is live at the end.
 pub struct Trace {
     ops: Vec<Op>,
@@ -58,6 +58,7 @@ impl Trace {
             }
         }
         assert!(trace.contexts[1..].iter().all(Option::is_none), "{path} leaves contexts behind");
+        assert!(trace.chunks.iter().all(Option::is_none), "{path} leaves chunks behind");
         trace
     }
 
@@ -78,6 +79,20 @@ impl Trace {
 
     pub fn chunks(&self) -> usize {
         self.chunks.len()
+    }
+
+    /// The most bytes that are live at one time.
+    pub fn peak(&self) -> usize {
+        let live = self.flat.iter().scan(0, |live, op| {
+            match *op {
+                Op::Alloc { size, .. } => *live += size as usize,
+                Op::Free { size, .. } => *live -= size as usize,
+                Op::Realloc { old, new, .. } => *live = *live - old as usize + new as usize,
+                _ => {}
+            }
+            Some(*live)
+        });
+        live.max().unwrap_or(0)
     }
 
     /// `None` if the line is malformed or would break the invariant.
@@ -101,7 +116,7 @@ impl Trace {
                 Op::Create { cx, parent, kind, sizes }
             }
             "a" => {
-                let (cx, id, size) = (context()?, number(2)?, size(3)?);
+                let (cx, id, size) = (number(1)?, number(2)?, size(3)?);
                 self.live(cx)?.chunks.insert(id);
                 occupy(&mut self.chunks, id, (cx, size))?;
                 Op::Alloc { cx, id, size }

@@ -9,6 +9,9 @@ const NODE: Config<memcx::AllocSet> = Config::alloc_set("node").keeper(512);
 /// Blocks stay this small, so that their number grows with the chunks'.
 const BLOCK: usize = 2048;
 
+/// Any limit makes an AllocSet merge. This one is never reached.
+const LIMIT: usize = 1 << 30;
+
 fn main() {
     let [case, sizes] = arguments("growth CASE N,N,...");
     for n in sizes.split(',').map(|n| n.parse().expect("N is a number")) {
@@ -18,6 +21,7 @@ fn main() {
             "deep" => tree(n, |_, newest| newest),
             "move" => moves(n),
             "set" => chunks(n, Config::alloc_set("chunks"), CHUNK),
+            "merging" => chunks(n, Config::alloc_set("chunks").limit(LIMIT), CHUNK),
             "slab" => chunks(n, Config::slab("chunks", CHUNK), CHUNK),
             "gen" => chunks(n, Config::generation("chunks"), CHUNK),
             "bump" => chunks(n, Config::bump("chunks"), CHUNK),

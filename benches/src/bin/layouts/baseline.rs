@@ -7,14 +7,14 @@
 //! ```
 //!
 //! The two forms share every line that does not test `IN_KEEPER`, so the layout is all that differs
-//! between them. The header's size, the size classes, the inlined paths, the growth of blocks and
-//! the call to the source follow memcx. There are no limits, flags, callbacks, alignments above 8,
-//! or smaller retries, and the tail of a full block is not reused.
+//! between them. It follows memcx's AllocSet for ample memory in its size classes, its inlined
+//! cases and its call to the source. There are no limits, flags, callbacks, alignments above 8, or
+//! smaller retries, and the tail of a full block is not reused.
 
 use crate::handle::{Blocks, Handle};
 use crate::list::{Link, Node, Stack};
 use crate::source::{Source, Stored};
-use memcx::{AllocError, AllocSet, BlockSource, Context};
+use memcx::{AllocError, BlockSource};
 use std::cell::{Cell, UnsafeCell};
 use std::{hint, mem::MaybeUninit, ptr::NonNull};
 
@@ -28,18 +28,13 @@ const MEDIUM_MAX: usize = 8192;
 type SmallLists = [Stack; SMALL_MAX / 8];
 type MediumLists = [Stack; 4 * (MEDIUM_MAX / SMALL_MAX).ilog2() as usize];
 
-/// The words that memcx's header has beyond this one's. Creation clears them, as memcx must.
-const SPARE: usize = size_of::<Context<AllocSet>>().saturating_sub(size_of::<Fields<0>>()) / 8;
-
-type Header = Fields<SPARE>;
-
 const HEADER: usize = size_of::<Header>();
 
 /// Invariants: `cursor..end` is unused memory of this context, aligned to 8. `start..first_end` is
 /// the part of the first block that holds chunks. Both ranges are empty, and `first_end` is zero,
 /// before there is a first block. The parent outlives the context.
 #[repr(C)]
-struct Fields<const SPARE: usize> {
+struct Header {
     siblings: Node,
     cursor: Cell<*mut u8>,
     end: Cell<usize>,
@@ -57,7 +52,6 @@ struct Fields<const SPARE: usize> {
     listed: Cell<usize>,
     /// A chunk of this context, allocated when it is first needed.
     medium: Cell<Option<NonNull<MediumLists>>>,
-    spare: [usize; SPARE],
     small: UnsafeCell<MaybeUninit<SmallLists>>,
 }
 
@@ -110,7 +104,6 @@ impl Header {
             grown: Cell::new(0),
             listed: Cell::new(0),
             medium: Cell::new(None),
-            spare: [0; SPARE],
             small: UnsafeCell::new(MaybeUninit::uninit()),
         };
         // SAFETY: the caller's promise.
@@ -396,7 +389,9 @@ impl<const IN_KEEPER: bool> Drop for Baseline<IN_KEEPER> {
 }
 
 impl<const IN_KEEPER: bool> Handle for Baseline<IN_KEEPER> {
-    const HEADER: usize = HEADER;
+    fn header_size() -> usize {
+        HEADER
+    }
 
     fn with_top(source: impl BlockSource, work: &dyn Fn(&Self)) {
         let (stored, mut room) = (Stored::new(source), MaybeUninit::<Header>::uninit());

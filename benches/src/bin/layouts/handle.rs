@@ -1,6 +1,6 @@
 //! What the work needs from a context, so that one loop serves every layout.
 
-use memcx::{AllocSet, BlockSource, Child, Config, Context, Root};
+use memcx::{AllocSet, BlockSource, Child, Config, Context, Root, source::Malloc};
 use memcx_benches::{bytes, forever};
 use std::{hint::black_box, ptr::NonNull};
 
@@ -19,7 +19,7 @@ impl Blocks {
 /// Owns an AllocSet, and deletes it when dropped. Running out of memory panics.
 pub trait Handle {
     /// The size of the context's header.
-    const HEADER: usize;
+    fn header_size() -> usize;
 
     /// Calls `work` with an empty context of the default sizes, in a new tree on `source`.
     fn with_top(source: impl BlockSource, work: &dyn Fn(&Self));
@@ -47,7 +47,11 @@ fn config(Blocks { first, max }: Blocks) -> Config<AllocSet> {
 }
 
 impl Handle for Child<'static> {
-    const HEADER: usize = size_of::<Context<AllocSet>>();
+    fn header_size() -> usize {
+        let root = Root::new(Malloc, "root").unwrap();
+        let stats = root.child_with(config(Blocks::DEFAULT)).unwrap().stats();
+        stats.held - stats.free
+    }
 
     fn with_top(source: impl BlockSource, work: &dyn Fn(&Self)) {
         let root = Root::new(source, "root").unwrap();

@@ -46,7 +46,7 @@ fn run<H: Handle>(source: &str, case: &str, detail: &str, n: usize) {
         top.alloc(8);
         let (requests, held) = (meter.requests.get(), meter.held.get());
         work(top, true);
-        println!("header={} requests={}", H::HEADER, meter.requests.get() - requests);
+        println!("header={} requests={}", H::header_size(), meter.requests.get() - requests);
         println!("peak={} held={}", meter.peak.get() - held, meter.held.get() - held);
     };
     match source {
