@@ -1,18 +1,16 @@
-//! The two workloads. Every allocator sees the same random numbers.
+//! The churn, and what it shares with the requests. Every allocator sees the same random numbers.
 
 use crate::counter::{Cost, Samples, count};
 use crate::heap::Heap;
-use core::{alloc::Layout, array, ptr::NonNull};
+use core::{alloc::Layout, ptr::NonNull};
 use fastrand::Rng;
-use memcx::{Config, Context, Kind};
 
-const SEED: u64 = 1;
+pub const SEED: u64 = 1;
 const SLOTS: usize = 640;
 const WARM_UP: usize = 5_000;
 const OPERATIONS: usize = 20_000;
-const REQUESTS: usize = 200;
 
-fn layout(size: usize) -> Layout {
+pub fn layout(size: usize) -> Layout {
     Layout::from_size_align(size, 4).expect("a small size")
 }
 
@@ -82,50 +80,4 @@ pub fn churn<H: Heap>(heap: &mut H, plan: Plan) -> Churn {
         }
     }
     Churn { allocate: allocations.cost(), free: frees.cost(), attempts, failed }
-}
-
-type Layouts = [Layout; 20];
-type Chunks = [Option<NonNull<u8>>; 20];
-
-/// Counts `serve` on requests of 20 chunks, each of 8 to 200 bytes.
-fn requests<T>(server: &mut T, serve: fn(&mut T, &Layouts, &mut Chunks)) -> Cost {
-    let mut random = Rng::with_seed(SEED);
-    let mut samples = Samples::new();
-    for _ in 0..REQUESTS {
-        let layouts = array::from_fn(|_| layout(random.usize(8..=200)));
-        let mut chunks = [None; _];
-        samples.add(count(serve, &mut *server, &layouts, &mut chunks).1);
-        assert!(chunks.iter().all(Option::is_some), "a request ran out of memory");
-    }
-    samples.cost()
-}
-
-#[inline(always)]
-fn allocate_all(heap: &mut impl Heap, layouts: &Layouts, chunks: &mut Chunks) {
-    for (chunk, &layout) in chunks.iter_mut().zip(layouts) {
-        *chunk = heap.allocate(layout);
-    }
-}
-
-/// A request on a general heap allocates each chunk, and frees each.
-pub fn heap_requests<H: Heap>(heap: &mut H) -> Cost {
-    requests(heap, |heap, layouts, chunks| {
-        allocate_all(heap, layouts, chunks);
-        for (&chunk, &layout) in chunks.iter().zip(layouts) {
-            if let Some(chunk) = chunk {
-                // SAFETY: it was just allocated with this layout.
-                unsafe { heap.free(chunk, layout) };
-            }
-        }
-    })
-}
-
-/// A request on memcx creates a child, allocates each chunk, and deletes the child. `config` is a
-/// closure so that it is a constant, as it is in a user's code.
-pub fn context_requests<K: Kind>(parent: &Context, config: impl Fn() -> Config<K>) -> Cost {
-    requests(&mut (parent, config), |(parent, config), layouts, chunks| {
-        if let Ok(request) = parent.child_with(config()) {
-            allocate_all(&mut &*request, layouts, chunks);
-        }
-    })
 }

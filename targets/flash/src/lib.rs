@@ -1,8 +1,8 @@
-//! What the images share. Each uses one allocator once, on inputs that the compiler cannot see.
+//! What the images share. Each uses one allocator, on inputs that the compiler cannot see.
 
 #![no_std]
 
-use core::{alloc::Layout, hint::black_box, mem::MaybeUninit};
+use core::{alloc::Layout, fmt, hint::black_box, mem::MaybeUninit};
 use memcx::{BlockSource, Config, Kind, Root, Vec};
 
 pub fn layout() -> Layout {
@@ -40,6 +40,21 @@ pub fn fuller_cycle<K: Kind>(source: impl BlockSource, config: Config<K>) {
     let Ok(mut root) = Root::with(source, config.limit(black_box(4096))) else { return };
     _ = black_box(black_box(&mut Vec::new_in(root.as_any())).push(0u32));
     black_box(&mut root).reset();
+}
+
+/// The next message for `firmware` or `firmware_talc`, if there is one.
+pub fn receive() -> Option<&'static [u8]> {
+    black_box(None)
+}
+
+/// Stands for a serial port.
+pub struct Port;
+
+impl fmt::Write for Port {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        black_box(text);
+        Ok(())
+    }
 }
 
 #[panic_handler]
