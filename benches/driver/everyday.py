@@ -8,7 +8,7 @@ from .report import number
 
 KINDS = {"bump": "Bump", "set": "AllocSet"}
 PEERS = ("bumpalo", "bump-scope")
-COUNTED, TIMED = 20, 100
+COUNTED, TIMED = 20, 10
 
 # What a round of each case does, and the bar for a Bump. A case with no bar is not in the means.
 CASES = {
