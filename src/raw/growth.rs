@@ -12,6 +12,10 @@ const DEFAULT_DOUBLINGS: u32 = if usize::BITS > 16 { 7 } else { 1 };
 /// The bytes that a context takes in ordinary steps even when it expects to need them.
 const FEW_STEPS: usize = 1024;
 
+/// No expectation makes a block larger than this. Its cost is by then spread over many chunks, and
+/// more sizes would only give `Recycle` more to keep.
+const LEAP_MAX: usize = 2048;
+
 /// The bounds on a context's ordinary blocks.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
@@ -136,7 +140,7 @@ impl Growth {
     pub fn first_for(self, expected: usize) -> usize {
         let mut size = self.first();
         if expected > FEW_STEPS {
-            while size < expected && size / 8 < self.first() {
+            while size < expected.min(LEAP_MAX) && size / 8 < self.first() {
                 size *= 2;
             }
         }
