@@ -8,7 +8,7 @@
 //! afterwards: a `GlobalAlloc` behind the source could use this same context.
 
 use super::run::Run;
-use super::runs::Table;
+use super::runs::{Lists, Table};
 use super::tag::Tag;
 use super::{Body, Merging, State, room_for, stride};
 use crate::base::arith::{self, GRAIN, PAD_MAX, SMALL_MAX, WORD};
@@ -165,20 +165,36 @@ impl Body<Merging> {
         if grows_up {
             self.grow_up();
         }
-        if tail_len != 0 {
-            // SAFETY: the cursor has left the range, which touched no run.
-            unsafe { self.settle(tail, tail_len, Tag::below(tail)) };
-        }
+        // SAFETY: the cursor has left the range.
+        unsafe { self.settle_tail(tail, tail_len) };
         Ok(())
+    }
+
+    /// # Safety
+    /// The `len` bytes at `tail` were the cursor's room, and it has left them.
+    #[inline]
+    unsafe fn settle_tail(&self, tail: NonNull<u8>, len: usize) {
+        let runs = &self.state().runs;
+        if len != 0 {
+            runs.gain(len);
+            // SAFETY: the cursor's range is unused, and touches no run.
+            unsafe { self.settle(runs.lists(), tail, len, Tag::below(tail)) };
+        }
     }
 
     /// Makes a run of some memory. If that is all that its block has, the block goes back instead.
     ///
     /// # Safety
-    /// The `len` bytes at `start` are as `Runs::add` needs them, and touch no run or cursor.
-    /// `below` is the tag below them.
+    /// The `len` bytes at `start` are as `Lists::add` needs them, are counted as spare, and touch
+    /// no run or cursor. `below` is the tag below them.
     #[cfg_attr(not(memcx_small), inline(always))]
-    pub(super) unsafe fn settle(&self, start: NonNull<u8>, len: usize, below: Tag) {
+    pub(super) unsafe fn settle(
+        &self,
+        lists: Lists<'_>,
+        start: NonNull<u8>,
+        len: usize,
+        below: Tag,
+    ) {
         // SAFETY: what is below is used, or a sentinel. One that is `FIRST` starts the payload of an
         // ordinary block.
         unsafe {
@@ -186,11 +202,12 @@ impl Body<Merging> {
                 && capacity(Blocks::payload_from(start.sub(SENTINEL))) == len
                 && !self.blocks().is_frozen(Terms::empty())
             {
+                self.state().runs.lose(len);
                 self.stir_cache();
                 return self.blocks().release(start.sub(SENTINEL));
             }
             below.with_run_above(true).put_below(start);
-            self.state().runs.add(start, len);
+            lists.add(start, len);
         }
     }
 
@@ -203,9 +220,7 @@ impl Body<Merging> {
         // SAFETY: an empty range is unused, and the old one touched no run.
         unsafe {
             cursor.aim(start, start.addr().get());
-            if tail_len != 0 {
-                self.settle(tail, tail_len, Tag::below(tail));
-            }
+            self.settle_tail(tail, tail_len);
         }
     }
 
@@ -244,6 +259,16 @@ impl Body<Merging> {
         }
     }
 
+    /// Takes a run off its list, and off the spare bytes.
+    ///
+    /// # Safety
+    /// The run is this context's.
+    unsafe fn withdraw(&self, run: Run) {
+        self.state().runs.lose(run.len());
+        // SAFETY: the contract is the same.
+        unsafe { self.state().runs.lists().remove(run) };
+    }
+
     /// Gives back the blocks that became empty under `NO_GROW`.
     pub(super) fn release_empty_blocks(&self) {
         let current = self.state().current.get();
@@ -253,7 +278,7 @@ impl Body<Merging> {
                 let run =
                     (Some(payload.cast()) != current).then(|| self.top_run(payload)).flatten();
                 let whole = run.filter(|run| run.len() == capacity(payload));
-                whole.inspect(|&run| self.state().runs.remove(run)).is_some()
+                whole.inspect(|&run| self.withdraw(run)).is_some()
             });
         }
     }
@@ -273,17 +298,18 @@ impl Body<Merging> {
         unsafe {
             for payload in blocks.payloads() {
                 let Some(run) = self.top_run(payload) else { continue };
-                runs.remove(run);
+                self.withdraw(run);
                 let start = run.start();
                 let end = blocks.truncate(payload, start.addr().get());
                 let rest = arith::round_down(end - start.addr().get(), GRAIN);
                 Tag::below(start).with_run_above(rest != 0).put_below(start);
                 if rest != 0 {
-                    runs.add(start, rest);
+                    runs.gain(rest);
+                    runs.lists().add(start, rest);
                 }
             }
             if let Some(run) = self.top_run(blocks.keeper_payload()) {
-                runs.remove(run);
+                self.withdraw(run);
                 Tag::below(run.start()).with_run_above(false).put_below(run.start());
                 cursor.aim(run.start(), blocks.keeper_end());
             }

@@ -23,7 +23,7 @@ pub const fn weight(size: usize) -> usize {
 }
 
 /// Invariant: a chunk on the list `n` is a used one with the stride for `n * GRAIN` bytes, whose
-/// payload nobody has.
+/// payload nobody has. All zeros make a cache that takes no chunk yet.
 #[repr(C)]
 pub struct Cache {
     lists: [FreeList; LISTS],
@@ -35,19 +35,6 @@ pub struct Cache {
 }
 
 impl Cache {
-    /// Writes a cache that takes no chunk yet.
-    ///
-    /// # Safety
-    /// `place` is valid for a write.
-    #[inline(always)]
-    pub unsafe fn write(place: *mut Self) {
-        // Plain writes would become a call of `memset`, which is larger and slower on a small core.
-        for word in 0..size_of::<Self>() / size_of::<usize>() {
-            // SAFETY: every field is made of words, and zero is an empty list.
-            unsafe { place.cast::<usize>().add(word).write_volatile(0) };
-        }
-    }
-
     #[inline(always)]
     pub fn covers(size: usize) -> bool {
         last_byte(size) < SIZE_MAX

@@ -38,7 +38,7 @@ use crate::raw::ops::{Resize, Resized};
 use cache::Cache;
 use core::{alloc::Layout, cell::Cell, ptr::NonNull};
 use run::{Run, SMALLEST};
-use runs::Runs;
+use runs::{Lists, Runs};
 use tag::Tag;
 
 pub struct Merging;
@@ -70,7 +70,7 @@ pub struct State {
 #[inline(always)]
 const fn stride(size: usize) -> usize {
     let stride = arith::round_down(size + GRAIN, GRAIN);
-    if stride < SMALLEST { SMALLEST } else { stride }
+    if SMALLEST > GRAIN && stride < SMALLEST { SMALLEST } else { stride }
 }
 
 /// A stride that holds a chunk of this layout wherever it starts.
@@ -243,14 +243,17 @@ impl Body<Merging> {
     /// As for `cut`.
     #[cfg_attr(not(memcx_small), inline(always))]
     unsafe fn take(&self, stride: usize, probes: usize) -> Option<NonNull<u8>> {
-        // SAFETY: the run is the context's and has room for the stride. What is below it is used.
-        unsafe {
-            let Some(run) = self.state().runs.find(stride, probes) else { return self.cut(stride) };
-            let chunk = run.start();
-            Tag::below(chunk).with_run_above(false).put_below(chunk);
-            self.split(run, stride);
-            Some(chunk)
-        }
+        self.state().runs.with_lists(
+            #[inline(always)]
+            // SAFETY: the run is the context's and has room for the stride. What is below it is used.
+            |lists| unsafe {
+                let Some(run) = lists.find(stride, probes) else { return self.cut(stride) };
+                let chunk = run.start();
+                Tag::below(chunk).with_run_above(false).put_below(chunk);
+                self.split(lists, run, stride);
+                Some(chunk)
+            },
+        )
     }
 
     /// Takes the first `len` bytes off a run, and ends a used chunk there.
@@ -258,19 +261,22 @@ impl Body<Merging> {
     /// # Safety
     /// The run is this context's. `len` is a multiple of `GRAIN`, not zero, and at most its length.
     #[inline(always)]
-    unsafe fn split(&self, run: Run, len: usize) {
-        let (runs, rest) = (&self.state().runs, run.len() - len);
+    unsafe fn split(&self, lists: Lists<'_>, run: Run, len: usize) {
+        let rest = run.len() - len;
+        self.state().runs.lose(len);
         // SAFETY: the rest is unused, and what is above it touched the old run, so is no run. The
         // tag is written last, since it may lie on the old run's words.
         unsafe {
             let end = run.start().add(len);
-            if !runs.stretch(run, rest) {
-                runs.remove(run);
-                if rest != 0 {
-                    runs.add(end, rest);
-                }
+            if rest == 0 {
+                lists.remove(run);
+                return Tag::USED.put_below(end);
             }
-            Tag::USED.with_run_above(rest != 0).put_below(end);
+            if !lists.stretch(run, rest) {
+                lists.remove(run);
+                lists.add(end, rest);
+            }
+            Tag::USED.with_run_above(true).put_below(end);
         }
     }
 
@@ -305,6 +311,17 @@ impl Body<Merging> {
     /// `chunk` is a used chunk of this context with this `stride`, and is not used again.
     #[cfg_attr(not(memcx_small), inline(always))]
     unsafe fn merge(&self, chunk: NonNull<u8>, stride: usize) -> bool {
+        self.state().runs.with_lists(
+            #[inline(always)]
+            // SAFETY: the contract is the same.
+            |lists| unsafe { self.merge_on(lists, chunk, stride) },
+        )
+    }
+
+    /// # Safety
+    /// As for `merge`.
+    #[inline(always)]
+    unsafe fn merge_on(&self, lists: Lists<'_>, chunk: NonNull<u8>, stride: usize) -> bool {
         let State { cursor, runs, .. } = self.state();
         // SAFETY: each tag says what is beside the chunk, and a run that has left its list is unused.
         unsafe {
@@ -315,27 +332,29 @@ impl Body<Merging> {
                 self.blocks().free_own(chunk, stride);
                 return false;
             }
+            runs.gain(stride);
             let mut below = Tag::below(start);
             if below.ends_run() {
                 let run = Run::ending_at(start);
-                runs.remove(run);
+                lists.remove(run);
                 (start, len) = (run.start(), len + run.len());
                 below = Tag::below(start);
             }
             if tag.is_below_run() {
                 let above = Run::starting_at(end);
                 len += above.len();
-                if !below.is_first() && runs.stretch(above, len) {
+                if !below.is_first() && lists.stretch(above, len) {
                     below.with_run_above(true).put_below(start);
                     return false;
                 }
-                runs.remove(above);
+                lists.remove(above);
             } else if end == cursor.at() {
                 below.with_run_above(false).put_below(start);
+                runs.lose(len);
                 cursor.aim(start, cursor.end());
                 return true;
             }
-            self.settle(start, len, below);
+            self.settle(lists, start, len, below);
             false
         }
     }
@@ -380,7 +399,7 @@ impl Body<Merging> {
                 && let above = Run::starting_at(chunk.add(old))
                 && above.len() >= new - old
             {
-                self.split(above, new - old);
+                self.split(self.state().runs.lists(), above, new - old);
             } else {
                 return false;
             }

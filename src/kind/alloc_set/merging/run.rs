@@ -16,7 +16,7 @@
 
 use crate::base::arith::{self, GRAIN, WORD};
 use crate::base::poison;
-use core::{cell::UnsafeCell, mem::MaybeUninit, ptr, ptr::NonNull};
+use core::{cell::UnsafeCell, ptr, ptr::NonNull};
 
 /// The least that a chunk takes.
 pub const SMALLEST: usize = arith::round_up(2 * WORD, GRAIN);
@@ -35,13 +35,15 @@ type Word = *mut u8;
 pub struct Link(NonNull<Word>);
 
 /// The start of a list. The tools see it as closed memory, like the links in the runs.
+///
+/// Invariant: each link of the list is null, or the end of a run that is no sliver.
 #[repr(align(2))]
-pub struct Head(UnsafeCell<MaybeUninit<Word>>);
+pub struct Head(UnsafeCell<Word>);
 
 impl Head {
     #[inline(always)]
     pub const fn empty() -> Self {
-        Self(UnsafeCell::new(MaybeUninit::new(ptr::null_mut())))
+        Self(UnsafeCell::new(ptr::null_mut()))
     }
 
     /// Forgets the list. Its runs must then never be unlinked.
@@ -54,6 +56,28 @@ impl Head {
     #[inline(always)]
     pub fn link(&self) -> Link {
         Link(NonNull::from(&self.0).cast())
+    }
+
+    #[inline(always)]
+    pub fn first(&self) -> Option<Run> {
+        // SAFETY: a head is null, or the end of a run.
+        unsafe { Some(Run::ending_at(self.link().get()?)) }
+    }
+
+    /// The first of the first `probes` runs that has `len` bytes.
+    #[inline(always)]
+    pub fn first_fit(&self, len: usize, probes: usize) -> Option<Run> {
+        let mut link = self.link();
+        for _ in 0..probes {
+            // SAFETY: each link of a list is null, or the end of a run that is no sliver.
+            let run = unsafe { Run::ending_at(link.get()?) };
+            if run.len() >= len {
+                return Some(run);
+            }
+            // SAFETY: as above.
+            link = unsafe { run.next() };
+        }
+        None
     }
 }
 
@@ -152,19 +176,19 @@ impl Run {
         if HAS_TINY && first & 1 == 0 { 2 * WORD } else { arith::round_down(first, GRAIN) }
     }
 
-    /// Makes a run of some memory, and puts it on a list in front of `next`.
+    /// Makes a run of some memory, and puts it first on a list.
     ///
     /// # Safety
     /// The `len` bytes at `start` are unused, and both are multiples of `GRAIN`. `head` starts a
-    /// list whose first run ends at `next`. Either all its runs are tiny, and this one too, or none.
+    /// list. Either all its runs are tiny, and this one too, or none.
     #[inline(always)]
-    pub unsafe fn push(start: NonNull<u8>, len: usize, head: Link, next: Option<NonNull<u8>>) {
+    pub unsafe fn push(start: NonNull<u8>, len: usize, head: Link) {
         debug_assert!(arith::is_aligned(start) && len.is_multiple_of(GRAIN) && len >= SMALLEST);
         let tiny = Self::is_tiny(len);
         let foot = |link: NonNull<Word>| link.as_ptr().map_addr(|at| at >> 1 | usize::from(tiny));
         // SAFETY: each word is in the new run, or is the head, or is the foot of the next run.
         unsafe {
-            let end = start.add(len).cast::<Word>();
+            let (end, next) = (start.add(len).cast::<Word>(), head.get());
             if !tiny {
                 Self { end: end.cast(), len }.set_len(len);
             }

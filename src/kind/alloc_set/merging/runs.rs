@@ -32,7 +32,7 @@ pub struct Table {
 /// Invariants:
 ///
 /// - Each run but the slivers is on one list: its bin if there is a table, and else one of `young`.
-/// - A bin has a value, and a run, exactly when its bit is set in `occupied`.
+/// - A bin has a run exactly when its bit is set in `occupied`.
 /// - `table` is a used chunk of the context.
 #[repr(C)]
 pub struct Runs {
@@ -44,14 +44,25 @@ pub struct Runs {
     young: [Head; 2],
 }
 
+/// The lists, with the table read once. The compiler cannot tell that a write to a run leaves that
+/// field alone, and would read and test it at each step.
+///
+/// Whoever has one promises not to use it after the context gains or loses its table, which may
+/// happen in any call of the source.
+#[derive(Clone, Copy)]
+pub struct Lists<'a> {
+    runs: &'a Runs,
+    table: Option<&'a Table>,
+}
+
 #[inline(always)]
 fn bin_of(len: usize) -> usize {
     if len < EXACT {
         return len / GRAIN;
     }
-    let shift = len.ilog2() as usize - 1;
-    let above = 2 * (shift + 1 - EXACT.ilog2() as usize) + (len >> shift & 1);
-    (EXACT / GRAIN + above).min(BINS - 1)
+    // The top two bits of the length, and two more for each bit below those.
+    let rank = |len: usize| (len >> (len.ilog2() - 1)) + 2 * len.ilog2() as usize;
+    (rank(len) - (rank(EXACT) - EXACT / GRAIN)).min(BINS - 1)
 }
 
 impl Runs {
@@ -107,33 +118,129 @@ impl Runs {
     }
 
     #[inline(always)]
-    fn young_list(&self, len: usize) -> Link {
-        self.young[usize::from(!Run::is_tiny(len))].link()
+    pub fn lists(&self) -> Lists<'_> {
+        Lists { runs: self, table: self.table() }
     }
 
+    /// Gives `work` the lists. It is compiled once for a young context and once for a grown one,
+    /// unless flash matters most.
+    #[inline(always)]
+    pub fn with_lists<T>(&self, work: impl FnOnce(Lists<'_>) -> T) -> T {
+        match self.table() {
+            None if !cfg!(memcx_small) => work(Lists { runs: self, table: None }),
+            table => work(Lists { runs: self, table }),
+        }
+    }
+
+    /// Counts bytes that join the runs.
+    #[inline(always)]
+    pub fn gain(&self, bytes: usize) {
+        self.spare.set(self.spare.get() + bytes);
+    }
+
+    /// Counts bytes that leave the runs.
+    #[inline(always)]
+    pub fn lose(&self, bytes: usize) {
+        self.spare.set(self.spare.get() - bytes);
+    }
+
+    /// Whether `find` could give more with more probes.
+    #[inline(always)]
+    pub fn may_hide(&self, len: usize) -> bool {
+        self.occupied.get() >> bin_of(len) != 0
+    }
+
+    /// The start of each list.
+    pub fn heads(&self) -> impl Iterator<Item = Link> {
+        self.young.iter().chain(self.table().into_iter().flat_map(|it| &it.bins)).map(Head::link)
+    }
+
+    /// Makes the context a grown one, and moves its runs into bins.
+    ///
+    /// # Safety
+    /// The context is young. `chunk` is a new chunk of it, with room for a `Table`.
+    pub unsafe fn grow_up(&self, chunk: NonNull<u8>) {
+        debug_assert!(self.table.get().is_none());
+        let table = chunk.cast::<Table>();
+        poison::open(chunk, size_of::<Table>());
+        // Plain writes would become a call of `memset`, which is larger and slower on a small core.
+        for word in 0..size_of::<Table>() / WORD {
+            // SAFETY: the chunk is unused. A table is all words, and zeros make an empty one.
+            unsafe { chunk.cast::<usize>().add(word).write_volatile(0) };
+        }
+        self.table.set(Some(table));
+        for list in &self.young {
+            // SAFETY: no run is added to a young list now.
+            unsafe { self.relist(list.link()) };
+        }
+    }
+
+    /// Makes the context young again. The table's chunk is then the caller's to free.
+    ///
+    /// # Safety
+    /// The cache is empty, and no reference to it is left.
+    pub unsafe fn drop_table(&self) {
+        let Some(table) = self.table.take() else { return };
+        self.occupied.set(0);
+        // SAFETY: the chunk is not freed yet.
+        for list in &unsafe { table.as_ref() }.bins {
+            // SAFETY: no run is added to a bin now.
+            unsafe { self.relist(list.link()) };
+        }
+    }
+
+    /// # Safety
+    /// `list` starts one of the context's lists, which `add` no longer uses.
+    #[inline]
+    unsafe fn relist(&self, list: Link) {
+        // SAFETY: a run on a list is no sliver, and is unused when it has left the list.
+        unsafe {
+            while let Some(run) = list.get().map(|end| Run::ending_at(end)) {
+                run.unlink();
+                self.lists().add(run.start(), run.len());
+            }
+        }
+    }
+}
+
+/// None of these counts the spare bytes. The caller does, once for a whole merge or split.
+impl Lists<'_> {
     /// Makes a run, and lists it. The tag below it is the caller's to write.
     ///
     /// # Safety
     /// The `len` bytes at `start` are unused, in no run, and in one of the context's blocks. Both
     /// are multiples of `GRAIN`, and `len` is not zero.
     #[cfg_attr(not(memcx_small), inline(always))]
-    pub unsafe fn add(&self, start: NonNull<u8>, len: usize) {
-        self.spare.set(self.spare.get() + len);
-        if Run::is_sliver(len) {
-            // SAFETY: the word is unused.
-            return unsafe { Run::make_sliver(start) };
+    pub unsafe fn add(self, start: NonNull<u8>, len: usize) {
+        // SAFETY: the memory is unused, and each kind of run goes its own way.
+        unsafe {
+            if Run::is_sliver(len) {
+                Run::make_sliver(start);
+            } else if Run::is_tiny(len) && !cfg!(memcx_small) {
+                // With a constant length here, neither copy tests for a tiny run again.
+                self.push(start, SMALLEST);
+            } else {
+                self.push(start, len);
+            }
         }
-        let (head, has_value) = match self.table() {
-            None => (self.young_list(len), true),
+    }
+
+    /// # Safety
+    /// As for `add`, and the run is no sliver.
+    #[inline(always)]
+    unsafe fn push(self, start: NonNull<u8>, len: usize) {
+        let Runs { occupied, young, .. } = self.runs;
+        let head = match self.table {
+            None => &young[usize::from(!Run::is_tiny(len))],
             Some(table) => {
-                let (bin, occupied) = (bin_of(len), self.occupied.get());
-                self.occupied.set(occupied | 1 << bin);
+                let bin = bin_of(len);
+                occupied.set(occupied.get() | 1 << bin);
                 // SAFETY: `bin_of` gives less than `BINS`.
-                (unsafe { table.bins.get_unchecked(bin) }.link(), occupied >> bin & 1 != 0)
+                unsafe { table.bins.get_unchecked(bin) }
             }
         };
         // SAFETY: the memory is unused, and tiny runs have a list of their own in either case.
-        unsafe { Run::push(start, len, head, if has_value { head.get() } else { None }) }
+        unsafe { Run::push(start, len, head.link()) }
     }
 
     /// Takes a run off its list, if it is on one. Its memory is then the caller's.
@@ -141,15 +248,14 @@ impl Runs {
     /// # Safety
     /// The run is this context's.
     #[cfg_attr(not(memcx_small), inline(always))]
-    pub unsafe fn remove(&self, run: Run) {
-        self.spare.set(self.spare.get() - run.len());
+    pub unsafe fn remove(self, run: Run) {
         if !Run::is_sliver(run.len())
             // SAFETY: the run is no sliver.
             && let Some(last) = unsafe { run.unlink() }
-            && let Some(table) = self.table()
+            && let Some(table) = self.table
             && let bin @ ..BINS = last.addr().wrapping_sub(table.bins[0].link().addr()) / WORD
         {
-            self.occupied.set(self.occupied.get() & !(1 << bin));
+            self.runs.occupied.update(|occupied| occupied & !(1 << bin));
         }
     }
 
@@ -160,11 +266,10 @@ impl Runs {
     /// The run is this context's. `len` is a multiple of `GRAIN`, and any bytes that it gains are
     /// unused and in its block.
     #[inline(always)]
-    pub unsafe fn stretch(&self, run: Run, len: usize) -> bool {
+    pub unsafe fn stretch(self, run: Run, len: usize) -> bool {
         // Two lengths share a bin if they agree in their top two bits.
         let stays = len >= EXACT && len ^ run.len() <= len / 4;
         if stays {
-            self.spare.set(self.spare.get() - run.len() + len);
             // SAFETY: both lengths are above three words, and the memory is the run's or unused.
             unsafe { run.set_len(len) };
         }
@@ -176,109 +281,26 @@ impl Runs {
     /// A young context takes the first that fits. A grown one looks at up to `probes` runs in the
     /// bin for `len`, and then takes any from the next bin that has one. So with few probes it may
     /// miss a run that is less than half as long again as `len`.
-    #[cfg_attr(not(memcx_small), inline(always))]
-    pub fn find(&self, len: usize, probes: usize) -> Option<Run> {
+    #[inline(always)]
+    pub fn find(self, len: usize, probes: usize) -> Option<Run> {
         debug_assert!(len >= SMALLEST && len.is_multiple_of(GRAIN));
-        let Some(table) = self.table() else {
-            // SAFETY: the young lists always have a value.
-            let first = |list: &Head| unsafe { first_fit(list.link(), len, usize::MAX) };
-            return Run::is_tiny(len)
-                .then(|| first(&self.young[0]))
-                .flatten()
-                .or_else(|| first(&self.young[1]));
+        let Some(table) = self.table else {
+            let [tiny, rest] = &self.runs.young;
+            let exact = Run::is_tiny(len).then(|| tiny.first()).flatten();
+            return exact.or_else(|| rest.first_fit(len, usize::MAX));
         };
         let bin = bin_of(len);
-        let mut from_bin = self.occupied.get() >> bin;
+        let mut from_bin = self.runs.occupied.get() >> bin;
         if len >= EXACT && from_bin & 1 != 0 {
             // The last bin has no next one, and its runs are too long to be many.
             let probes = if bin == BINS - 1 { usize::MAX } else { probes };
-            // SAFETY: the bin's bit is set, so it has a value.
-            if let Some(run) = unsafe { first_fit(table.bins.get(bin)?.link(), len, probes) } {
+            if let Some(run) = table.bins.get(bin)?.first_fit(len, probes) {
                 return Some(run);
             }
             from_bin -= 1;
         }
         let bin = bin + NonZero::new(from_bin)?.trailing_zeros() as usize;
         // SAFETY: the bin's bit is set, so it is in the table and has a run.
-        Some(unsafe {
-            Run::ending_at(table.bins.get_unchecked(bin).link().get().unwrap_unchecked())
-        })
+        Some(unsafe { table.bins.get_unchecked(bin).first().unwrap_unchecked() })
     }
-
-    /// Whether `find` could give more with more probes.
-    #[inline(always)]
-    pub fn may_hide(&self, len: usize) -> bool {
-        self.occupied.get() >> bin_of(len) != 0
-    }
-
-    /// Each list that has a value.
-    pub fn lists(&self) -> impl Iterator<Item = Link> {
-        let bins = self.table().into_iter().flat_map(|table| table.bins.iter().enumerate());
-        let bins = bins.filter(|(bin, _)| self.occupied.get() >> bin & 1 != 0);
-        self.young.iter().chain(bins.map(|(_, head)| head)).map(Head::link)
-    }
-
-    /// Makes the context a grown one, and moves its runs into bins.
-    ///
-    /// # Safety
-    /// The context is young. `chunk` is a new chunk of it, with room for a `Table`.
-    pub unsafe fn grow_up(&self, chunk: NonNull<u8>) {
-        debug_assert!(self.table.get().is_none());
-        let table = chunk.cast::<Table>();
-        poison::open(chunk, size_of::<Table>());
-        // SAFETY: the chunk is unused. The bins need no value, since no bit is set.
-        unsafe { Cache::write(&raw mut (*table.as_ptr()).cache) };
-        self.table.set(Some(table));
-        for list in &self.young {
-            // SAFETY: a young list has a value, and no run is added to it now.
-            unsafe { self.relist(list.link()) };
-        }
-    }
-
-    /// Makes the context young again. The table's chunk is then the caller's to free.
-    ///
-    /// # Safety
-    /// The cache is empty, and no reference to it is left.
-    pub unsafe fn drop_table(&self) {
-        let Some(table) = self.table.take() else { return };
-        let occupied = self.occupied.replace(0);
-        // SAFETY: the chunk is not freed yet.
-        let bins = &unsafe { table.as_ref() }.bins;
-        for (_, list) in bins.iter().enumerate().filter(|(bin, _)| occupied >> bin & 1 != 0) {
-            // SAFETY: the bin's bit was set, so it has a value, and no run is added to it now.
-            unsafe { self.relist(list.link()) };
-        }
-    }
-
-    /// # Safety
-    /// `list` has a value, and `add` no longer uses it.
-    #[inline]
-    unsafe fn relist(&self, list: Link) {
-        // SAFETY: a run on a list is no sliver, and is unused when it has left the list.
-        unsafe {
-            while let Some(run) = list.get().map(|end| Run::ending_at(end)) {
-                run.unlink();
-                self.spare.set(self.spare.get() - run.len());
-                self.add(run.start(), run.len());
-            }
-        }
-    }
-}
-
-/// The first of a list's first `probes` runs that has `len` bytes.
-///
-/// # Safety
-/// `link` starts a list, and has a value.
-#[inline(always)]
-unsafe fn first_fit(mut link: Link, len: usize, probes: usize) -> Option<Run> {
-    for _ in 0..probes {
-        // SAFETY: each link of a list is null, or the end of a run that is no sliver.
-        let run = unsafe { Run::ending_at(link.get()?) };
-        if run.len() >= len {
-            return Some(run);
-        }
-        // SAFETY: as above.
-        link = unsafe { run.next() };
-    }
-    None
 }

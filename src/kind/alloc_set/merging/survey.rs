@@ -23,8 +23,8 @@ impl Body<Merging> {
             verify_tag(unsafe { Tag::below(cursor.at()) }, false)?;
         }
         let mut listed = 0;
-        for list in runs.lists() {
-            // SAFETY: `lists` gives only those that have a value.
+        for list in runs.heads() {
+            // SAFETY: `heads` gives the starts of lists.
             listed += unsafe { survey_runs(list, audit) }?;
         }
         let (mut cached, mut load) = (0, 0);
@@ -57,7 +57,7 @@ fn verify_tag(tag: Tag, below_run: bool) -> Result<(), Fault> {
 /// The bytes of the runs on a list. It reads nothing that the audit has not found in a block.
 ///
 /// # Safety
-/// `link` starts a list, and has a value.
+/// `link` starts a list.
 unsafe fn survey_runs(mut link: Link, audit: &mut Audit<'_>) -> Result<usize, Fault> {
     let ensure = |holds: bool| if holds { Ok(()) } else { Err(Fault::FreeList) };
     let below = |end: NonNull<u8>, len| end.addr().get().wrapping_sub(len);
