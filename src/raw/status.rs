@@ -27,9 +27,12 @@ bitflags::bitflags! {
 /// How many kinds a tag can tell apart.
 pub const TAGS: u32 = 8;
 
-/// The tag is above the marks, and the count of refusals takes the rest of the word.
-const ONE_TAG: u32 = Marks::all().bits() + 1;
+/// The tag is above the marks, and the count of refusals takes the rest of the word. The tag
+/// lies within one byte, which spares x86 an instruction in each call through `&Context`.
+const ONE_TAG: u32 = 1 << 8;
 const ONE_REFUSAL: u32 = ONE_TAG * TAGS;
+
+const _: () = assert!(Marks::all().bits() < ONE_TAG);
 
 /// What a `Status` starts from.
 #[derive(Clone, Copy)]

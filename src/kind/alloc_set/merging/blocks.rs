@@ -136,11 +136,14 @@ impl Body<Merging> {
         let (blocks, State { cursor, current, runs, .. }) = (self.blocks(), self.state());
         let grows_up = runs.table_chunk().is_none() && blocks.held() >= YOUNG_MAX;
         let least = room.saturating_add(SENTINEL + if grows_up { TABLE } else { 0 });
-        let new = blocks.grow_by(
-            least,
-            blocks.growth().next_step(blocks.held()).max(self.header().first_step()),
-            terms,
-        )?;
+        let step = blocks.growth().next_step(blocks.held()).max(self.header().first_step());
+        let new = blocks.grow_by(least, step, terms);
+        if !new.is_ok_and(|new| new.len() + Blocks::OVERHEAD >= step)
+            && let Some(cache) = runs.cache()
+        {
+            cache.tighten();
+        }
+        let new = new?;
         // The table never moves, so it starts a block that stays small.
         let may_join = |old: &NonNull<[u8]>| {
             let has_table = runs

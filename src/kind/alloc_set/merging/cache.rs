@@ -3,7 +3,7 @@
 //! To its neighbours a cached chunk is still used. Skipping the merge and the later split halves the
 //! instructions of most programs.
 
-use crate::base::arith::{GRAIN, last_byte, round_down};
+use crate::base::arith::{GRAIN, last_byte};
 use crate::base::list::FreeList;
 use core::{cell::Cell, ptr::NonNull};
 
@@ -12,14 +12,20 @@ pub const LISTS: usize = 13;
 /// The largest size that is cached, which with its tag fills a chunk of the last list.
 const SIZE_MAX: usize = LISTS * GRAIN - 1;
 
-/// The most that the cached chunks may weigh.
-pub const WEIGHT_MAX: usize = 4096;
+/// The most that the cached chunks may weigh. Half as much costs an interpreter that collects its
+/// garbage in bursts about a tenth more instructions.
+const WEIGHT_MAX: usize = 1024;
 
-/// A chunk weighs its stride and 24 more. So the weight bounds both the memory in the cache and the
-/// number of chunks, which is what it takes time to merge.
+/// The most once the source has run short. Cached chunks keep runs apart, and a refusal must first
+/// merge them all. With this, a churn in nearly full memory fails a third as often, and its worst
+/// call takes less than half as long.
+const WEIGHT_TIGHT: usize = 192;
+
+/// A chunk weighs its grains and three more. So the weight bounds both the memory in the cache and
+/// the number of chunks, which is what it takes time to merge.
 #[inline(always)]
 pub const fn weight(size: usize) -> usize {
-    round_down(size, GRAIN) + 32
+    size / GRAIN + 4
 }
 
 /// Invariant: a chunk on the list `n` is a used one with the stride for `n * GRAIN` bytes, whose
@@ -32,6 +38,8 @@ pub struct Cache {
     capacity: Cell<usize>,
     /// It keeps its full capacity while the context has fewer spare bytes than this.
     calm: Cell<usize>,
+    /// What `tighten` has taken off `WEIGHT_MAX`.
+    cut: Cell<usize>,
 }
 
 impl Cache {
@@ -80,12 +88,21 @@ impl Cache {
     /// Takes what the `spare` bytes leave of an `allowance`. Fails if it has more than that already.
     #[inline(always)]
     pub fn share(&self, allowance: usize, spare: usize) -> bool {
-        let capacity = allowance.saturating_sub(spare).min(WEIGHT_MAX);
+        let most = WEIGHT_MAX - self.cut.get();
+        let capacity = (allowance.saturating_sub(spare) / GRAIN).min(most);
         let Some(room) = capacity.checked_sub(self.load()) else { return false };
         self.room.set(room);
         self.capacity.set(capacity);
-        self.calm.set(allowance.saturating_sub(WEIGHT_MAX));
+        self.calm.set(allowance.saturating_sub(most * GRAIN));
         true
+    }
+
+    /// Keeps the cache small from now on. If it is empty, it takes nothing until the next `share`.
+    #[inline(always)]
+    pub fn tighten(&self) {
+        self.cut.set(WEIGHT_MAX - WEIGHT_TIGHT);
+        self.stir();
+        self.share(0, 0);
     }
 
     /// Says that the allowance may have fallen.
