@@ -7,7 +7,12 @@
 use super::alloc_set::classes::shortcut;
 use super::cutter::{Body, Cutter, Kind};
 #[cfg(not(target_pointer_width = "64"))]
-use super::{Listed, alloc_set::AllocSet, bump};
+use super::{
+    Listed,
+    alloc_set::AllocSet,
+    alloc_set::merging::{Merging, gate},
+    bump,
+};
 use crate::base::error::Result;
 use crate::base::fault::Fault;
 use crate::raw::audit::Audit;
@@ -43,11 +48,11 @@ impl<K: Cutter> Body<K> {
 impl Body<AnyKind> {
     #[cfg(not(target_pointer_width = "64"))]
     #[inline(always)]
-    fn as_alloc_set(&self) -> Option<&Body<AllocSet>> {
+    fn as_alloc_set(&self) -> Option<&Body<Merging>> {
         if self.header().status().tag() != AllocSet::TAG {
             return None;
         }
-        // SAFETY: the tag names the header's kind.
+        // SAFETY: the tag names the header's kind, and every `AllocSet` here merges.
         Some(unsafe { Body::around(self.header()) })
     }
 
@@ -86,9 +91,12 @@ impl Cutter for AnyKind {
         #[cfg(target_pointer_width = "64")]
         return shortcut::alloc(body.header(), layout, true);
         #[cfg(not(target_pointer_width = "64"))]
-        match body.as_alloc_set() {
-            Some(set) => AllocSet::alloc_fast(set, layout),
-            None => bump::cut_small(body.header(), layout),
+        match gate::alloc(body.header(), layout) {
+            Some(chunk) => Some(chunk),
+            None => match body.as_alloc_set() {
+                Some(set) => set.cut_small(layout),
+                None => bump::cut_small(body.header(), layout),
+            },
         }
     }
 
@@ -100,10 +108,8 @@ impl Cutter for AnyKind {
         #[cfg(not(target_pointer_width = "64"))]
         // SAFETY: both have this method's contract.
         unsafe {
-            match body.as_alloc_set() {
-                Some(set) => AllocSet::free_fast(set, chunk, layout),
-                None => bump::uncut(body.header(), chunk, layout),
-            }
+            gate::free(body.header(), chunk, layout.size())
+                || body.as_alloc_set().is_none() && bump::uncut(body.header(), chunk, layout)
         }
     }
 

@@ -19,6 +19,9 @@ pub struct Bequest {
 }
 
 impl Bequest {
+    /// A build for size does without, which saves about 130 bytes of flash.
+    pub const IS_KEPT: bool = !cfg!(memcx_small);
+
     #[inline(always)]
     pub const fn new() -> Self {
         Self { key: Cell::new(0), bytes: Cell::new(0), count: Cell::new(0) }

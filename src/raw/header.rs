@@ -5,6 +5,7 @@
 //!                                                        ^ start   ^ cursor        ^ end
 //! ```
 
+use super::bequest::Bequest;
 use super::blocks::Blocks;
 use super::callback::{Callbacks, Ending};
 use super::cursor::Cursor;
@@ -28,7 +29,6 @@ pub struct Header {
     blocks: Blocks,
     cursor: Cursor,
     /// Smaller chunks have free lists that may be used inline. Zero unless the kind says otherwise.
-    #[cfg(target_pointer_width = "64")]
     listed: Cell<usize>,
     /// Smaller chunks may be cut at the cursor as they are, even if they are not small.
     #[cfg(target_pointer_width = "64")]
@@ -69,7 +69,6 @@ impl Header {
             keeper.cast().write(Self {
                 blocks,
                 cursor,
-                #[cfg(target_pointer_width = "64")]
                 listed: Cell::new(0),
                 #[cfg(target_pointer_width = "64")]
                 plain: Cell::new(0),
@@ -149,7 +148,7 @@ impl Header {
         let (supply, grown) = (self.blocks.supply(), self.blocks.grown());
         // On 64 bits, a bounded source is one of the reasons for `ODD_HINTS`, which is at hand.
         let bounded = cfg!(not(target_pointer_width = "64")) || self.status().any(Marks::ODD_HINTS);
-        if bounded && grown != 0 {
+        if Bequest::IS_KEPT && bounded && grown != 0 {
             supply.bequest().leave(self.identity(), grown);
         }
     }
@@ -158,7 +157,7 @@ impl Header {
     /// the context's first growth and it is heir to more.
     #[inline]
     pub fn first_step(&self) -> usize {
-        let is_first = self.blocks.grown() == 0;
+        let is_first = Bequest::IS_KEPT && self.blocks.grown() == 0;
         self.blocks.growth().first_for(if is_first {
             self.blocks.supply().bequest().claim(self.identity())
         } else {
@@ -217,7 +216,6 @@ impl Header {
 }
 
 /// The bounds on what is done inline.
-#[cfg(target_pointer_width = "64")]
 impl Header {
     #[inline(always)]
     pub fn listed(&self) -> usize {
@@ -231,6 +229,7 @@ impl Header {
         self.listed.set(bound);
     }
 
+    #[cfg(target_pointer_width = "64")]
     #[inline(always)]
     pub fn plain(&self) -> usize {
         self.plain.get()
@@ -238,6 +237,7 @@ impl Header {
 
     /// # Safety
     /// To the kind, a chunk of fewer than `bound` bytes that was cut at the cursor is like any other.
+    #[cfg(target_pointer_width = "64")]
     #[inline(always)]
     pub unsafe fn set_plain(&self, bound: usize) {
         self.plain.set(bound);

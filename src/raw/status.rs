@@ -121,6 +121,7 @@ impl Status {
 
     /// Counts a failed request, and passes its error on.
     #[cold]
+    #[cfg_attr(memcx_small, inline(never))]
     pub fn refuse(&self, error: AllocError) -> AllocError {
         if let Some(word) = self.word.get().checked_add(ONE_REFUSAL) {
             self.word.set(word);

@@ -11,7 +11,7 @@
 
 #[cfg(target_pointer_width = "64")]
 pub(super) mod classes;
-mod merging;
+pub(super) mod merging;
 
 use super::cutter::{Birth, Body, Cutter};
 use crate::base::error::Result;

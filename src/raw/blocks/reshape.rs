@@ -73,7 +73,8 @@ impl Blocks {
             return None;
         }
         // SAFETY: both blocks are live and ordinary.
-        let [below, above] = [lower, upper].map(|it| unsafe { Block::of_payload(it.cast()) });
+        let (below, above) =
+            unsafe { (Block::of_payload(lower.cast()), Block::of_payload(upper.cast())) };
         let grant = |block: Block| NonNull::slice_from_raw_parts(block.node().cast(), block.size());
         // SAFETY: both are the source's, were asked for at `GRAIN`, and touch.
         if !unsafe { self.supply.join(grant(below), grant(above)) } {

@@ -76,8 +76,12 @@ impl Body<Merging> {
             // SAFETY: `TABLE` is a stride.
             && let Some(chunk) = unsafe { self.cut(TABLE) }
         {
-            // SAFETY: the context is young, and the chunk is new.
-            unsafe { runs.grow_up(chunk) };
+            // SAFETY: the context is young, and the chunk is new. A reset or `release_table` closes
+            // the gate.
+            unsafe {
+                runs.grow_up(chunk);
+                self.open_gate();
+            }
         }
     }
 
@@ -119,6 +123,9 @@ impl Body<Merging> {
             return Ok(chunk);
         }
         self.grow(room, terms)?;
+        if cfg!(memcx_small) {
+            return self.take_for(layout, 0).ok_or(AllocError::OutOfMemory);
+        }
         // SAFETY: `room_for` gives a stride, and the chunk is new.
         unsafe { self.cut(room).map(|chunk| self.align(chunk, layout)) }
             .ok_or(AllocError::OutOfMemory)
@@ -179,7 +186,7 @@ impl Body<Merging> {
     unsafe fn settle_tail(&self, tail: NonNull<u8>, len: usize) {
         let runs = &self.state().runs;
         if len != 0 {
-            runs.gain(len);
+            self.gain(len);
             // SAFETY: the cursor's range is unused, and touches no run.
             unsafe { self.settle(runs.lists(), tail, len, Tag::below(tail)) };
         }
@@ -205,7 +212,7 @@ impl Body<Merging> {
                 && capacity(Blocks::payload_from(start.sub(SENTINEL))) == len
                 && !self.blocks().is_frozen(Terms::empty())
             {
-                self.state().runs.lose(len);
+                self.lose(len);
                 self.stir_cache();
                 return self.blocks().release(start.sub(SENTINEL));
             }
@@ -267,7 +274,7 @@ impl Body<Merging> {
     /// # Safety
     /// The run is this context's.
     unsafe fn withdraw(&self, run: Run) {
-        self.state().runs.lose(run.len());
+        self.lose(run.len());
         // SAFETY: the contract is the same.
         unsafe { self.state().runs.lists().remove(run) };
     }
@@ -307,7 +314,7 @@ impl Body<Merging> {
                 let rest = arith::round_down(end - start.addr().get(), GRAIN);
                 Tag::below(start).with_run_above(rest != 0).put_below(start);
                 if rest != 0 {
-                    runs.gain(rest);
+                    self.gain(rest);
                     runs.lists().add(start, rest);
                 }
             }
@@ -335,6 +342,7 @@ impl Body<Merging> {
         if TABLE + free == capacity(payload) && blocks.held() - payload.len() < 2 * YOUNG_MAX {
             // SAFETY: the cache is empty, and the table is then a chunk that nobody has.
             unsafe {
+                self.close_gate();
                 runs.drop_table();
                 poison::close(table, TABLE);
                 self.merge_aside(table, TABLE);

@@ -10,7 +10,7 @@ use core::{cell::Cell, ptr::NonNull};
 pub const LISTS: usize = 13;
 
 /// The largest size that is cached, which with its tag fills a chunk of the last list.
-const SIZE_MAX: usize = LISTS * GRAIN - 1;
+pub const SIZE_MAX: usize = LISTS * GRAIN - 1;
 
 /// The most that the cached chunks may weigh. Half as much costs an interpreter that collects its
 /// garbage in bursts about a tenth more instructions.

@@ -14,11 +14,13 @@
 //! | this one | cutting, merging and resizing |
 //! | `tag`, `run` | the bytes at a boundary, and in a run |
 //! | `runs`, `cache` | finding a run, and skipping the merge of a small chunk |
+//! | `gate` | reaching the cache with one test |
 //! | `blocks` | taking blocks, and giving them back |
 //! | `survey` | checking all that |
 
 mod blocks;
 mod cache;
+pub(in crate::kind) mod gate;
 mod run;
 mod runs;
 mod survey;
@@ -37,6 +39,7 @@ use crate::raw::header::Header;
 use crate::raw::ops::{Resize, Resized};
 use cache::Cache;
 use core::{alloc::Layout, cell::Cell, ptr::NonNull};
+use gate::GATED;
 use run::{Run, SMALLEST};
 use runs::{Lists, Runs};
 use tag::Tag;
@@ -57,12 +60,16 @@ const PROBES: usize = 4;
 /// - Each tag says whether a run is above it.
 /// - The cursor's range reaches the end of its block, or else is empty and at the keeper's start.
 ///   The header's cursor is always so, since chunks cut there would have no tag.
+/// - Where it is `GATED`, the header's `listed` is zero unless there is a table.
 #[repr(C)]
 pub struct State {
     way: Way,
-    cursor: Cursor,
     /// The payload of the cursor's block, unless that is the keeper.
     current: Cell<Option<NonNull<u8>>>,
+    /// The bytes of all the runs.
+    spare: Cell<usize>,
+    /// Between fields that start at zero, a long run of which would link `memset`.
+    cursor: Cursor,
     runs: Runs,
 }
 
@@ -97,7 +104,13 @@ impl Cutter for Merging {
         unsafe {
             let cursor = Cursor::new(start, start.addr().get());
             let (way, current, runs) = (Way::MERGING, Cell::new(None), Runs::new());
-            Body::state_place(body).write(State { way, cursor, current, runs });
+            Body::state_place(body).write(State {
+                way,
+                current,
+                spare: Cell::new(0),
+                cursor,
+                runs,
+            });
             body.as_ref().start_in_keeper();
         }
     }
@@ -105,6 +118,8 @@ impl Cutter for Merging {
     #[inline]
     unsafe fn reset(body: &Body<Self>) {
         body.state().current.set(None);
+        body.state().spare.set(0);
+        body.close_gate();
         // SAFETY: no chunk is used again.
         unsafe {
             body.state().runs.clear();
@@ -125,29 +140,25 @@ impl Cutter for Merging {
         }
     }
 
-    /// Takes a chunk from the cache, or from the cursor unless a grown context has a run. Using the
-    /// runs first takes about a tenth less memory.
     #[inline(always)]
     fn alloc_fast(body: &Body<Self>, layout: Layout) -> Option<NonNull<u8>> {
-        let (runs, size) = (&body.state().runs, layout.size());
-        if layout.align() > GRAIN {
-            return None;
-        }
-        if Cache::covers(size)
-            && let Some(chunk) = runs.cache().and_then(|cache| cache.pop(size))
-        {
-            return Some(chunk);
-        }
-        if last_byte(size) >= INLINE_MAX || !runs.has_no_bins() {
-            return None;
-        }
-        // SAFETY: the argument is a stride.
-        unsafe { body.cut(stride(size)) }
+        let cached = match body.state().runs.cache() {
+            _ if GATED => gate::alloc(body.header(), layout),
+            Some(cache) if layout.align() <= GRAIN && Cache::covers(layout.size()) => {
+                cache.pop(layout.size())
+            }
+            _ => None,
+        };
+        cached.or_else(|| body.cut_small(layout))
     }
 
     #[inline(always)]
     unsafe fn free_fast(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) -> bool {
         let (runs, size) = (&body.state().runs, layout.size());
+        if GATED {
+            // SAFETY: the contract is the same.
+            return unsafe { gate::free(body.header(), chunk, size) };
+        }
         // SAFETY: the chunk was allocated for this size, and is given up.
         Cache::covers(size) && runs.cache().is_some_and(|cache| unsafe { cache.push(chunk, size) })
     }
@@ -155,8 +166,8 @@ impl Cutter for Merging {
     #[cfg_attr(target_pointer_width = "64", inline(never))]
     #[cfg_attr(not(target_pointer_width = "64"), inline(always))]
     fn alloc_slow(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
-        if layout.size() == 0 || layout.align() > GRAIN {
-            return body.alloc_odd(layout, terms);
+        if cfg!(memcx_small) || layout.size() == 0 || layout.align() > GRAIN {
+            return body.alloc_any(layout, terms);
         }
         // SAFETY: the argument is a stride.
         unsafe { body.take(stride(layout.size()), PROBES) }
@@ -172,7 +183,7 @@ impl Cutter for Merging {
         // SAFETY: the chunk has the stride for its size, and is given up.
         let rewound = unsafe { body.merge(chunk, stride(layout.size())) };
         let runs = &body.state().runs;
-        if runs.cache().is_some_and(|cache| !cache.is_calm(runs.spare())) {
+        if runs.cache().is_some_and(|cache| !cache.is_calm(body.state().spare.get())) {
             body.size_cache();
         }
         if rewound {
@@ -208,6 +219,30 @@ impl Cutter for Merging {
 }
 
 impl Body<Merging> {
+    /// Counts bytes that join the runs.
+    #[inline(always)]
+    fn gain(&self, bytes: usize) {
+        self.state().spare.update(|spare| spare + bytes);
+    }
+
+    /// Counts bytes that leave the runs.
+    #[inline(always)]
+    fn lose(&self, bytes: usize) {
+        self.state().spare.update(|spare| spare - bytes);
+    }
+
+    /// Cuts a small chunk at the cursor, unless a grown context has a run. Using the runs first takes
+    /// about a tenth less memory.
+    #[inline(always)]
+    pub(in crate::kind) fn cut_small(&self, layout: Layout) -> Option<NonNull<u8>> {
+        let is_small = layout.align() <= GRAIN && last_byte(layout.size()) < INLINE_MAX;
+        if !is_small || !self.state().runs.has_no_bins() {
+            return None;
+        }
+        // SAFETY: the argument is a stride.
+        unsafe { self.cut(stride(layout.size())) }
+    }
+
     /// Cuts a chunk at the cursor.
     ///
     /// # Safety
@@ -220,10 +255,9 @@ impl Body<Merging> {
         Some(chunk)
     }
 
-    /// Allocates a chunk that is empty, or has an alignment above `GRAIN`.
-    #[cold]
-    #[inline(never)]
-    fn alloc_odd(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+    /// Allocates a chunk of any layout, even one that is empty or has an alignment above `GRAIN`.
+    #[cfg_attr(not(memcx_small), cold, inline(never))]
+    fn alloc_any(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
         if layout.size() == 0 {
             return Ok(arith::dangling(layout.align()));
         }
@@ -263,7 +297,7 @@ impl Body<Merging> {
     #[inline(always)]
     unsafe fn split(&self, lists: Lists<'_>, run: Run, len: usize) {
         let rest = run.len() - len;
-        self.state().runs.lose(len);
+        self.lose(len);
         // SAFETY: the rest is unused, and what is above it touched the old run, so is no run. The
         // tag is written last, since it may lie on the old run's words.
         unsafe {
@@ -322,7 +356,7 @@ impl Body<Merging> {
     /// As for `merge`.
     #[inline(always)]
     unsafe fn merge_on(&self, lists: Lists<'_>, chunk: NonNull<u8>, stride: usize) -> bool {
-        let State { cursor, runs, .. } = self.state();
+        let cursor = &self.state().cursor;
         // SAFETY: each tag says what is beside the chunk, and a run that has left its list is unused.
         unsafe {
             let (mut start, mut len, end) = (chunk, stride, chunk.add(stride));
@@ -332,7 +366,7 @@ impl Body<Merging> {
                 self.blocks().free_own(chunk, stride);
                 return false;
             }
-            runs.gain(stride);
+            self.gain(stride);
             let mut below = Tag::below(start);
             if below.ends_run() {
                 let run = Run::ending_at(start);
@@ -350,7 +384,7 @@ impl Body<Merging> {
                 lists.remove(above);
             } else if end == cursor.at() {
                 below.with_run_above(false).put_below(start);
-                runs.lose(len);
+                self.lose(len);
                 cursor.aim(start, cursor.end());
                 return true;
             }
@@ -433,7 +467,7 @@ impl Body<Merging> {
         let (blocks, runs) = (self.blocks(), &self.state().runs);
         if let Some(cache) = runs.cache()
             && !blocks.is_frozen(Terms::empty())
-            && !cache.share(blocks.held() - blocks.grown() / 4, runs.spare())
+            && !cache.share(blocks.held() - blocks.grown() / 4, self.state().spare.get())
         {
             self.close_cache();
         }
@@ -442,7 +476,9 @@ impl Body<Merging> {
     /// Has the next slow `free` size the cache again, since the context is about to hold less.
     #[inline(always)]
     fn stir_cache(&self) {
-        self.state().runs.cache().into_iter().for_each(Cache::stir);
+        if let Some(cache) = self.state().runs.cache() {
+            cache.stir();
+        }
     }
 
     /// Empties the cache, and has it take no chunk until `size_cache` finds room.

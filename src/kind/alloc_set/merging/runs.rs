@@ -38,8 +38,6 @@ pub struct Table {
 pub struct Runs {
     table: Cell<Option<NonNull<Table>>>,
     occupied: Cell<Bits>,
-    /// The bytes of all the runs.
-    spare: Cell<usize>,
     /// For the tiny runs, and for the rest.
     young: [Head; 2],
 }
@@ -71,7 +69,6 @@ impl Runs {
         Self {
             table: Cell::new(None),
             occupied: Cell::new(0),
-            spare: Cell::new(0),
             young: [Head::empty(), Head::empty()],
         }
     }
@@ -84,8 +81,8 @@ impl Runs {
     pub unsafe fn clear(&self) {
         self.table.set(None);
         self.occupied.set(0);
-        self.spare.set(0);
-        self.young.iter().for_each(Head::clear);
+        self.young[0].clear();
+        self.young[1].clear();
     }
 
     #[inline(always)]
@@ -104,11 +101,6 @@ impl Runs {
     #[inline(always)]
     pub fn cache(&self) -> Option<&Cache> {
         self.table().map(|table| &table.cache)
-    }
-
-    #[inline(always)]
-    pub fn spare(&self) -> usize {
-        self.spare.get()
     }
 
     /// Whether no bin has a run, as in every young context.
@@ -132,22 +124,10 @@ impl Runs {
         }
     }
 
-    /// Counts bytes that join the runs.
-    #[inline(always)]
-    pub fn gain(&self, bytes: usize) {
-        self.spare.set(self.spare.get() + bytes);
-    }
-
-    /// Counts bytes that leave the runs.
-    #[inline(always)]
-    pub fn lose(&self, bytes: usize) {
-        self.spare.set(self.spare.get() - bytes);
-    }
-
-    /// Whether `find` could give more with more probes.
+    /// Whether `find` could give more with more probes. A build for size just tries.
     #[inline(always)]
     pub fn may_hide(&self, len: usize) -> bool {
-        self.occupied.get() >> bin_of(len) != 0
+        cfg!(memcx_small) || self.occupied.get() >> bin_of(len) != 0
     }
 
     /// The start of each list.
@@ -260,7 +240,7 @@ impl Lists<'_> {
     }
 
     /// Moves a run's start so that it has `len` bytes, if it surely belongs on the same list then.
-    /// Says whether it did.
+    /// Says whether it did. A build for size never does, and lists the run afresh.
     ///
     /// # Safety
     /// The run is this context's. `len` is a multiple of `GRAIN`, and any bytes that it gains are
@@ -268,7 +248,7 @@ impl Lists<'_> {
     #[inline(always)]
     pub unsafe fn stretch(self, run: Run, len: usize) -> bool {
         // Two lengths share a bin if they agree in their top two bits.
-        let stays = len >= EXACT && len ^ run.len() <= len / 4;
+        let stays = !cfg!(memcx_small) && len >= EXACT && len ^ run.len() <= len / 4;
         if stays {
             // SAFETY: both lengths are above three words, and the memory is the run's or unused.
             unsafe { run.set_len(len) };

@@ -14,7 +14,7 @@ use core::ptr::NonNull;
 
 impl Body<Merging> {
     pub(super) fn survey(&self, audit: &mut Audit<'_>) -> Result<usize, Fault> {
-        let State { cursor, runs, .. } = self.state();
+        let State { cursor, runs, spare, .. } = self.state();
         if !audit.covers(cursor) {
             return Err(Fault::Cursor);
         }
@@ -45,8 +45,8 @@ impl Body<Merging> {
         }
         // The difference is the slivers.
         let adds_up =
-            listed <= runs.spare() && runs.cache().is_none_or(|cache| cache.load() == load);
-        if adds_up { Ok(cursor.room() + runs.spare() + cached) } else { Err(Fault::FreeList) }
+            listed <= spare.get() && runs.cache().is_none_or(|cache| cache.load() == load);
+        if adds_up { Ok(cursor.room() + spare.get() + cached) } else { Err(Fault::FreeList) }
     }
 }
 

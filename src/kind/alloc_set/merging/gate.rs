@@ -1,0 +1,62 @@
+//! The way to the cache that needs only a header, and suits a context of any kind.
+//!
+//! Below 64 bits, the header's `listed` is zero unless the context is an AllocSet with a table. So
+//! one test stands for three: of the kind, the size and the table. On 64 bits that field is the size
+//! classes', and the gate is not used.
+
+use super::cache::{self, Cache};
+use super::{Body, Merging};
+use crate::base::arith::{GRAIN, last_byte};
+use crate::raw::header::Header;
+use core::{alloc::Layout, hint, ptr::NonNull};
+
+pub const GATED: bool = cfg!(not(target_pointer_width = "64"));
+
+/// The cache, if the context has one with a list for `size` bytes.
+#[inline(always)]
+fn cache_for(header: &Header, size: usize) -> Option<&Cache> {
+    if !GATED || last_byte(size) >= header.listed() {
+        return None;
+    }
+    // SAFETY: only `open_gate` raises `listed`. It raises it to this bound, while there is a table.
+    unsafe {
+        hint::assert_unchecked(size <= cache::SIZE_MAX);
+        Some(Body::<Merging>::around(header).state().runs.cache().unwrap_unchecked())
+    }
+}
+
+/// Takes a chunk from the cache, if there is one for the layout.
+#[inline(always)]
+pub fn alloc(header: &Header, layout: Layout) -> Option<NonNull<u8>> {
+    if layout.align() > GRAIN { None } else { cache_for(header, layout.size())?.pop(layout.size()) }
+}
+
+/// Puts a chunk in the cache if there is room, and says whether it did.
+///
+/// # Safety
+/// As for `Cutter::free`, if the result is `true`.
+#[inline(always)]
+pub unsafe fn free(header: &Header, chunk: NonNull<u8>, size: usize) -> bool {
+    // SAFETY: the chunk was allocated for this size, and is given up.
+    cache_for(header, size).is_some_and(|cache| unsafe { cache.push(chunk, size) })
+}
+
+impl Body<Merging> {
+    /// # Safety
+    /// The context has a table, and calls `close_gate` when it loses that.
+    #[inline(always)]
+    pub(super) unsafe fn open_gate(&self) {
+        debug_assert!(self.state().runs.cache().is_some());
+        if GATED {
+            // SAFETY: the table's cache has a list for each size up to this.
+            unsafe { self.header().list(cache::SIZE_MAX) };
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn close_gate(&self) {
+        if GATED {
+            self.header().unlist();
+        }
+    }
+}
