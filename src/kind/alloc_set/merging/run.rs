@@ -58,14 +58,8 @@ impl Head {
         Link(NonNull::from(&self.0).cast())
     }
 
-    #[inline(always)]
-    pub fn first(&self) -> Option<Run> {
-        // SAFETY: a head is null, or the end of a run.
-        unsafe { Some(Run::ending_at(self.link().get()?)) }
-    }
-
     /// The first of the first `probes` runs that has `len` bytes.
-    #[inline(always)]
+    #[cfg_attr(not(memcx_small), inline(always))]
     pub fn first_fit(&self, len: usize, probes: usize) -> Option<Run> {
         let mut link = self.link();
         for _ in 0..probes {

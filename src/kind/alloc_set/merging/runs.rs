@@ -53,7 +53,7 @@ pub struct Lists<'a> {
     table: Option<&'a Table>,
 }
 
-#[inline(always)]
+#[cfg_attr(not(memcx_small), inline(always))]
 fn bin_of(len: usize) -> usize {
     if len < EXACT {
         return len / GRAIN;
@@ -266,7 +266,7 @@ impl Lists<'_> {
         debug_assert!(len >= SMALLEST && len.is_multiple_of(GRAIN));
         let Some(table) = self.table else {
             let [tiny, rest] = &self.runs.young;
-            let exact = Run::is_tiny(len).then(|| tiny.first()).flatten();
+            let exact = Run::is_tiny(len).then(|| tiny.first_fit(len, 1)).flatten();
             return exact.or_else(|| rest.first_fit(len, usize::MAX));
         };
         let bin = bin_of(len);
@@ -281,6 +281,8 @@ impl Lists<'_> {
         }
         let bin = bin + NonZero::new(from_bin)?.trailing_zeros() as usize;
         // SAFETY: the bin's bit is set, so it is in the table and has a run.
-        Some(unsafe { table.bins.get_unchecked(bin).first().unwrap_unchecked() })
+        Some(unsafe {
+            Run::ending_at(table.bins.get_unchecked(bin).link().get().unwrap_unchecked())
+        })
     }
 }
