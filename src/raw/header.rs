@@ -29,6 +29,7 @@ pub struct Header {
     blocks: Blocks,
     cursor: Cursor,
     /// Smaller chunks have free lists that may be used inline. Zero unless the kind says otherwise.
+    #[cfg(target_pointer_width = "64")]
     listed: Cell<usize>,
     /// Smaller chunks may be cut at the cursor as they are, even if they are not small.
     #[cfg(target_pointer_width = "64")]
@@ -36,6 +37,9 @@ pub struct Header {
     family: Family,
     /// Between fields that start at zero, a long run of which would link `memset`.
     name: &'static str,
+    /// As above. Beside `family` it would make such a run.
+    #[cfg(not(target_pointer_width = "64"))]
+    listed: Cell<usize>,
     /// The table of this header's kind, once `set_ops` has been called.
     ops: Cell<MaybeUninit<&'static Ops>>,
     callbacks: Callbacks,
@@ -154,10 +158,13 @@ impl Header {
     }
 
     /// The size that the next block should at least have. It is the usual first size, unless this is
-    /// the context's first growth and it is heir to more.
+    /// the context's first growth and it is heir to more. With no bequests it sets no bound.
     #[inline]
     pub fn first_step(&self) -> usize {
-        let is_first = Bequest::IS_KEPT && self.blocks.grown() == 0;
+        if !Bequest::IS_KEPT {
+            return 0;
+        }
+        let is_first = self.blocks.grown() == 0;
         self.blocks.growth().first_for(if is_first {
             self.blocks.supply().bequest().claim(self.identity())
         } else {

@@ -156,10 +156,9 @@ unsafe fn write_header(
     let mut marks = Marks::empty();
     marks.set(Marks::LIMITED, site.limit.is_some());
     let bounded = !ALWAYS_BOUNDED && supply.is_bounded();
-    marks.set(
-        Marks::ODD_HINTS,
-        bounded || hinted.block_per_chunk() || hinted.first() < LARGEST_BODY,
-    );
+    // A build for size has no shortcut that the mark could rule out.
+    let is_odd = bounded || hinted.block_per_chunk() || hinted.first() < LARGEST_BODY;
+    marks.set(Marks::ODD_HINTS, is_odd && !cfg!(memcx_small));
     marks.set(Marks::WIPE, parent.is_some_and(|parent| parent.status().any(Marks::WIPE)));
     // SAFETY: the reserved bytes have only grown, and the rest is what the caller vouches for.
     unsafe {

@@ -91,8 +91,9 @@ impl Body<Merging> {
     pub(super) fn is_large(&self, layout: Layout, terms: Terms) -> bool {
         let growth = self.blocks().growth();
         let steps = if terms.contains(Terms::GROWING) { 4 } else { 16 };
-        let most = growth.first().saturating_mul(steps).min(growth.max()).max(SMALL_MAX);
-        layout.size() >= most || layout.align() > PAD_MAX || growth.block_per_chunk()
+        let size = layout.size();
+        let is_long = size >= SMALL_MAX && (size / steps >= growth.first() || size >= growth.max());
+        is_long || layout.align() > PAD_MAX || growth.block_per_chunk()
     }
 
     /// Allocates a chunk that a quick look has found no room for.
@@ -145,6 +146,7 @@ impl Body<Merging> {
         let least = room.saturating_add(SENTINEL + if grows_up { TABLE } else { 0 });
         let step = blocks.growth().next_step(blocks.held()).max(self.header().first_step());
         let new = blocks.grow_by(least, step, terms);
+        // Less than a whole step means that memory is nearly full.
         if !new.is_ok_and(|new| new.len() + Blocks::OVERHEAD >= step)
             && let Some(cache) = runs.cache()
         {

@@ -13,13 +13,13 @@ pub const LISTS: usize = 13;
 pub const SIZE_MAX: usize = LISTS * GRAIN - 1;
 
 /// The most that the cached chunks may weigh. Half as much costs an interpreter that collects its
-/// garbage in bursts about a tenth more instructions.
+/// garbage in bursts about a sixth more instructions.
 const WEIGHT_MAX: usize = 1024;
 
 /// The most once the source has run short. Cached chunks keep runs apart, and a refusal must first
-/// merge them all. With this, a churn in nearly full memory fails a third as often, and its worst
-/// call takes less than half as long.
-const WEIGHT_TIGHT: usize = 192;
+/// merge them all. Beside a fixed 512, a churn in nearly full memory fails about half as often, and
+/// its worst call takes a third as long.
+const WEIGHT_TIGHT: usize = 128;
 
 /// A chunk weighs its grains and three more. So the weight bounds both the memory in the cache and
 /// the number of chunks, which is what it takes time to merge.
@@ -97,12 +97,13 @@ impl Cache {
         true
     }
 
-    /// Keeps the cache small from now on. If it is empty, it takes nothing until the next `share`.
+    /// Keeps the cache small from now on. It takes nothing more until the next `share`.
     #[inline(always)]
     pub fn tighten(&self) {
         self.cut.set(WEIGHT_MAX - WEIGHT_TIGHT);
+        self.capacity.set(self.load());
+        self.room.set(0);
         self.stir();
-        self.share(0, 0);
     }
 
     /// Says that the allowance may have fallen.
