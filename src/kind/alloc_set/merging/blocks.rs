@@ -153,6 +153,8 @@ impl Body<Merging> {
             cache.tighten();
         }
         let new = new?;
+        // A young context's list is walked to its end, so it must not get much room without a table.
+        let grows_up = grows_up || runs.table_chunk().is_none() && new.len() >= least + YOUNG_MAX;
         // The table never moves, so it starts a block that stays small.
         let may_join = |old: &NonNull<[u8]>| {
             let has_table = runs
@@ -240,7 +242,10 @@ impl Body<Merging> {
     #[inline(always)]
     pub(super) fn shed_room(&self) {
         let room = self.state().cursor.room();
-        if room / 2 > self.blocks().growth().first() && self.state().current.get().is_some() {
+        let may_shed =
+            room / 2 > self.blocks().growth().first() && self.state().current.get().is_some();
+        // The slow half tests for itself, so a build for size leaves it to that.
+        if may_shed || cfg!(memcx_small) {
             self.shed_room_slow();
         }
     }

@@ -45,8 +45,8 @@ pub struct Runs {
 /// The lists, with the table read once. The compiler cannot tell that a write to a run leaves that
 /// field alone, and would read and test it at each step.
 ///
-/// Whoever has one promises not to use it after the context gains or loses its table, which may
-/// happen in any call of the source.
+/// None may be left when the context gains or loses its table, so none is kept across a call of the
+/// source.
 #[derive(Clone, Copy)]
 pub struct Lists<'a> {
     runs: &'a Runs,
@@ -76,7 +76,7 @@ impl Runs {
     /// Forgets every run, and the table.
     ///
     /// # Safety
-    /// No chunk of the context is used again.
+    /// No chunk of the context is used again, and no `Lists` of it is left.
     #[inline(always)]
     pub unsafe fn clear(&self) {
         self.table.set(None);
@@ -138,7 +138,8 @@ impl Runs {
     /// Makes the context a grown one, and moves its runs into bins.
     ///
     /// # Safety
-    /// The context is young. `chunk` is a new chunk of it, with room for a `Table`.
+    /// The context is young, and no `Lists` of it is left. `chunk` is a new chunk of it, with room for
+    /// a `Table`.
     pub unsafe fn grow_up(&self, chunk: NonNull<u8>) {
         debug_assert!(self.table.get().is_none());
         let table = chunk.cast::<Table>();
@@ -158,7 +159,7 @@ impl Runs {
     /// Makes the context young again. The table's chunk is then the caller's to free.
     ///
     /// # Safety
-    /// The cache is empty, and no reference to it is left.
+    /// The cache is empty. No reference to it is left, and no `Lists`.
     pub unsafe fn drop_table(&self) {
         let Some(table) = self.table.take() else { return };
         self.occupied.set(0);
