@@ -13,7 +13,7 @@ pub const LISTS: usize = 13;
 pub const SIZE_MAX: usize = LISTS * GRAIN - 1;
 
 /// The most that the cached chunks may weigh. Half as much costs an interpreter that collects its
-/// garbage in bursts about a sixth more instructions.
+/// garbage in bursts about an eighth more instructions.
 const WEIGHT_MAX: usize = 1024;
 
 /// The most once the source has run short. Cached chunks keep runs apart, and a refusal must first
