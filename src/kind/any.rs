@@ -108,7 +108,7 @@ impl Cutter for AnyKind {
         #[cfg(not(target_pointer_width = "64"))]
         // SAFETY: both have this method's contract.
         unsafe {
-            gate::free(body.header(), chunk, layout.size())
+            gate::free(body.header(), chunk, layout)
                 || body.as_alloc_set().is_none() && bump::uncut(body.header(), chunk, layout)
         }
     }

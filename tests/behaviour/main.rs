@@ -21,6 +21,7 @@ mod owned;
 mod palloc;
 mod placement;
 mod report;
+mod reuse;
 mod slab;
 mod sources;
 mod stats;

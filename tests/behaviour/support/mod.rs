@@ -1,10 +1,12 @@
 //! What the topics share.
 
+mod bound;
 mod chunk;
 mod drops;
 mod plan;
 mod spy;
 
+pub use bound::{AMOUNTS, AnyRoot, Bound, Way, bounds};
 pub use chunk::{Chunk, chunks, fill};
 pub use drops::{Drops, Item, blow_up, must_unwind};
 pub use plan::{Kind, Plan, SLOT, kinds, kinds_of};

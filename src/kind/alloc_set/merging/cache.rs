@@ -5,7 +5,7 @@
 
 use crate::base::arith::{GRAIN, last_byte};
 use crate::base::list::FreeList;
-use core::{cell::Cell, ptr::NonNull};
+use core::{alloc::Layout, cell::Cell, ptr::NonNull};
 
 pub const LISTS: usize = 13;
 
@@ -43,9 +43,11 @@ pub struct Cache {
 }
 
 impl Cache {
+    /// A chunk with a larger alignment may have a block of its own, which is far more than it would
+    /// weigh.
     #[inline(always)]
-    pub fn covers(size: usize) -> bool {
-        last_byte(size) < SIZE_MAX
+    pub fn covers(layout: Layout) -> bool {
+        layout.align() <= GRAIN && last_byte(layout.size()) < SIZE_MAX
     }
 
     /// Takes a chunk for `size` bytes.

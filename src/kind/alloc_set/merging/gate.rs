@@ -12,10 +12,11 @@ use core::{alloc::Layout, hint, ptr::NonNull};
 
 pub const GATED: bool = cfg!(not(target_pointer_width = "64"));
 
-/// The cache, if the context has one with a list for `size` bytes.
+/// The cache, if the context has one that covers the layout.
 #[inline(always)]
-fn cache_for(header: &Header, size: usize) -> Option<&Cache> {
-    if !GATED || last_byte(size) >= header.listed() {
+fn cache_for(header: &Header, layout: Layout) -> Option<&Cache> {
+    let size = layout.size();
+    if !GATED || layout.align() > GRAIN || last_byte(size) >= header.listed() {
         return None;
     }
     // SAFETY: only `open_gate` raises `listed`. It raises it to this bound, while there is a table.
@@ -28,7 +29,7 @@ fn cache_for(header: &Header, size: usize) -> Option<&Cache> {
 /// Takes a chunk from the cache, if there is one for the layout.
 #[inline(always)]
 pub fn alloc(header: &Header, layout: Layout) -> Option<NonNull<u8>> {
-    if layout.align() > GRAIN { None } else { cache_for(header, layout.size())?.pop(layout.size()) }
+    cache_for(header, layout)?.pop(layout.size())
 }
 
 /// Puts a chunk in the cache if there is room, and says whether it did.
@@ -36,9 +37,9 @@ pub fn alloc(header: &Header, layout: Layout) -> Option<NonNull<u8>> {
 /// # Safety
 /// As for `Cutter::free`, if the result is `true`.
 #[inline(always)]
-pub unsafe fn free(header: &Header, chunk: NonNull<u8>, size: usize) -> bool {
+pub unsafe fn free(header: &Header, chunk: NonNull<u8>, layout: Layout) -> bool {
     // SAFETY: the chunk was allocated for this size, and is given up.
-    cache_for(header, size).is_some_and(|cache| unsafe { cache.push(chunk, size) })
+    cache_for(header, layout).is_some_and(|cache| unsafe { cache.push(chunk, layout.size()) })
 }
 
 impl Body<Merging> {

@@ -144,9 +144,7 @@ impl Cutter for Merging {
     fn alloc_fast(body: &Body<Self>, layout: Layout) -> Option<NonNull<u8>> {
         let cached = match body.state().runs.cache() {
             _ if GATED => gate::alloc(body.header(), layout),
-            Some(cache) if layout.align() <= GRAIN && Cache::covers(layout.size()) => {
-                cache.pop(layout.size())
-            }
+            Some(cache) if Cache::covers(layout) => cache.pop(layout.size()),
             _ => None,
         };
         cached.or_else(|| body.cut_small(layout))
@@ -154,13 +152,13 @@ impl Cutter for Merging {
 
     #[inline(always)]
     unsafe fn free_fast(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) -> bool {
-        let (runs, size) = (&body.state().runs, layout.size());
         if GATED {
             // SAFETY: the contract is the same.
-            return unsafe { gate::free(body.header(), chunk, size) };
+            return unsafe { gate::free(body.header(), chunk, layout) };
         }
+        let cache = body.state().runs.cache().filter(|_| Cache::covers(layout));
         // SAFETY: the chunk was allocated for this size, and is given up.
-        Cache::covers(size) && runs.cache().is_some_and(|cache| unsafe { cache.push(chunk, size) })
+        cache.is_some_and(|cache| unsafe { cache.push(chunk, layout.size()) })
     }
 
     #[cfg_attr(target_pointer_width = "64", inline(never))]
@@ -181,13 +179,12 @@ impl Cutter for Merging {
             return;
         }
         // SAFETY: the chunk has the stride for its size, and is given up.
-        let rewound = unsafe { body.merge(chunk, stride(layout.size())) };
+        if unsafe { body.merge(chunk, stride(layout.size())) } {
+            body.shed_room();
+        }
         let runs = &body.state().runs;
         if runs.cache().is_some_and(|cache| !cache.is_calm(body.state().spare.get())) {
             body.size_cache();
-        }
-        if rewound {
-            body.shed_room();
         }
     }
 
@@ -204,8 +201,8 @@ impl Cutter for Merging {
             } else if new < old {
                 resize.close_tail(chunk);
                 body.shorten(chunk, old, new);
-                body.size_cache();
                 body.shed_room();
+                body.size_cache();
                 Resized::At(chunk)
             } else {
                 Resized::in_place_if(body.lengthen(chunk, old, new, tag))
@@ -470,6 +467,8 @@ impl Body<Merging> {
             && !cache.share(blocks.held() - blocks.grown() / 4, self.state().spare.get())
         {
             self.close_cache();
+            // The cached chunks may have been all that kept the cursor up.
+            self.shed_room();
         }
     }
 
