@@ -1,0 +1,94 @@
+//! In an AllocSet or a Bump, a chunk can shrink when there is no memory at all.
+
+use crate::support::*;
+use allocator_api2::{alloc::Allocator, vec::Vec};
+use memcx::{Context, Flags, testing::Failure};
+
+const SHRINKERS: [Kind; 2] = [Kind::AllocSet, Kind::Bump];
+
+/// Takes all that the context can give. The chunks stay until it ends.
+fn exhaust(cx: &Context) {
+    for size in [2000, 200, 1] {
+        fill(cx, size);
+    }
+}
+
+/// Shrinks chunks through each range of sizes, in a context that `starve` has cut off from memory.
+fn shrink_when_full(cx: &Context, largest: usize, align: usize, starve: impl FnOnce()) {
+    let sizes = [largest, largest - 1, largest / 3, 1100, 600, 257, 256, 100, 24, 9, 1];
+    let mut live = [0, 0, 3, 6].map(|from| (from, Chunk::new(cx, sizes[from], align)));
+    starve();
+    // The first goes from large to tiny at once, and the others take each step.
+    live[0].0 = sizes.len() - 2;
+    for (from, chunk) in &mut live {
+        for &size in &sizes[*from..] {
+            exhaust(cx);
+            let refusals = cx.stats().refusals;
+            assert_eq!(chunk.resize(size, align), Ok(()), "to ({size}, {align})");
+            assert_eq!((cx.stats().refusals, cx.check()), (refusals, Ok(())));
+        }
+    }
+    live.into_iter().for_each(|(_, chunk)| chunk.free());
+    assert_eq!(cx.check(), Ok(()));
+}
+
+#[test]
+fn shrinking_never_fails_in_bounded_memory() {
+    for plan in kinds_of(&SHRINKERS) {
+        for bound in bounds().filter(|bound| bound.bytes == AMOUNTS[1]) {
+            for align in [1, 64, 512] {
+                bound.run(plan, |root| shrink_when_full(root, 12_000, align, || ()));
+            }
+        }
+    }
+}
+
+#[test]
+fn shrinking_never_fails_when_an_ample_source_does() {
+    for plan in kinds_of(&SHRINKERS) {
+        for (largest, align) in [(3600, 8), (3600, 32), (40_000, 8), (40_000, 256), (9000, 4096)] {
+            for flags in [Flags::empty(), Flags::WIPE, Flags::NO_GROW] {
+                let (source, root) = plan.start();
+                shrink_when_full(&root, largest, align, || {
+                    source.fail(Failure::From(0));
+                    root.set_flags(flags);
+                });
+            }
+        }
+    }
+}
+
+#[test]
+fn the_rest_of_a_shrunk_buffer_serves_another() {
+    for plan in kinds_of(&SHRINKERS) {
+        for bound in bounds().filter(|bound| bound.resizes()) {
+            bound.run(plan, |root| {
+                let mut body = Chunk::new(root, bound.bytes / 10 * 7, 8);
+                body.resize(bound.bytes / 10 * 3, 8).unwrap();
+                let another = root.alloc_layout(layout(bound.bytes / 100 * 35, 8));
+                assert!(another.is_ok(), "{:?}", root.stats());
+            });
+        }
+    }
+}
+
+/// A collection aborts if `shrink` fails.
+#[test]
+fn a_foreign_list_shrinks_through_allocator_when_memory_is_full() {
+    for plan in kinds_of(&SHRINKERS) {
+        for bound in bounds().filter(|bound| bound.bytes == AMOUNTS[0]) {
+            bound.run(plan, |root| {
+                let cx: &Context = root;
+                let mut list = Vec::with_capacity_in(2500, cx);
+                list.extend(0..2500_u32);
+                for len in [1000, 30, 1] {
+                    exhaust(cx);
+                    assert!(cx.allocate(layout(1, 1)).is_err());
+                    list.truncate(len);
+                    list.shrink_to_fit();
+                    assert!(list.capacity() == len && list.iter().copied().eq(0..len as u32));
+                }
+            });
+        }
+    }
+}
