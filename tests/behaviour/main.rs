@@ -8,6 +8,7 @@ mod big_trees;
 mod boxed;
 mod callbacks;
 mod creation;
+mod endurance;
 mod failure;
 mod formatting;
 mod generation;
