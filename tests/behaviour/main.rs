@@ -22,6 +22,7 @@ mod no_grow;
 mod owned;
 mod palloc;
 mod placement;
+mod reentry;
 mod report;
 mod reuse;
 mod shrinking;

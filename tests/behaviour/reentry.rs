@@ -1,0 +1,88 @@
+//! A `GlobalAlloc` behind `Heap` has made no promise to leave contexts alone. So it may allocate,
+//! free, resize and trim in the very context that is calling it.
+
+use crate::support::*;
+use fastrand::Rng;
+use memcx::{AllocFlags, Context, source::Heap};
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::{cell::Cell, ptr::NonNull};
+
+/// Random operations on some chunks.
+struct User<'cx> {
+    cx: &'cx Context,
+    live: Vec<Chunk<'cx>>,
+    rng: Rng,
+    steps: usize,
+}
+
+impl<'cx> User<'cx> {
+    fn new(cx: &'cx Context, seed: u64) -> Self {
+        Self { cx, live: Vec::new(), rng: Rng::with_seed(seed), steps: 0 }
+    }
+
+    /// It grows and drains by turns. A request may fail, since the other user can take its room.
+    fn step(&mut self) {
+        self.steps += 1;
+        let size = [SLOT, SLOT, self.rng.usize(1..300), self.rng.usize(1..6000)];
+        let (size, align) = (size[self.rng.usize(..4)], [8, 8, 8, 64][self.rng.usize(..4)]);
+        let at = self.rng.usize(..self.live.len().max(1));
+        match self.rng.usize(..20) {
+            0 => self.cx.trim(),
+            1..4 if !self.live.is_empty() => _ = self.live[at].resize(size, align),
+            n if !self.live.is_empty() && n < [8, 19][self.steps / 150 % 2] => {
+                self.live.swap_remove(at).free()
+            }
+            _ => self.live.extend(Chunk::with(self.cx, layout(size, align), AllocFlags::empty())),
+        }
+    }
+}
+
+thread_local! {
+    /// Points to a live `User` that nothing else is using. It is empty while that takes a step.
+    static MEDDLER: Cell<Option<NonNull<()>>> = const { Cell::new(None) };
+}
+
+struct Meddling;
+
+fn meddle() {
+    if let Some(user) = MEDDLER.take() {
+        // SAFETY: the user is live, and taking the pointer has made this its only borrow.
+        (0..2).for_each(|_| unsafe { user.cast::<User<'_>>().as_mut() }.step());
+        MEDDLER.set(Some(user));
+    }
+}
+
+// SAFETY: the memory is `System`'s. Only a test that is failing unwinds.
+unsafe impl GlobalAlloc for Meddling {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        meddle();
+        // SAFETY: `System` has the same contract.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, ptr: *mut u8, layout: Layout) {
+        // SAFETY: `System` allocated it with this layout.
+        unsafe { System.dealloc(ptr, layout) };
+        meddle();
+    }
+}
+
+#[test]
+fn a_heap_may_use_the_context_that_calls_it() {
+    for plan in kinds().flat_map(|plan| [plan, plan.limit(1 << 24)]) {
+        for (seed, plan) in (0..).zip([plan.sized(KIB), plan.keeper(0).blocks(256, 4 * KIB)]) {
+            let root = plan.try_root(Heap::new(&Meddling)).unwrap();
+            let (mut user, mut meddler) = (User::new(&root, seed), User::new(&root, seed + 100));
+            MEDDLER.set(Some(NonNull::from(&mut meddler).cast()));
+            for _ in 0..many(600) {
+                user.step();
+                assert_eq!(root.check(), Ok(()));
+            }
+            MEDDLER.set(None);
+            assert!(meddler.steps > 0);
+            user.live.into_iter().chain(meddler.live).for_each(Chunk::free);
+            root.trim();
+            assert_eq!(root.stats().blocks, 1);
+        }
+    }
+}
