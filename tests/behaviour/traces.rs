@@ -1,4 +1,4 @@
-//! Replays of a real PostgreSQL backend. `tests/traces/README.md` gives the format.
+//! Replays of a real PostgreSQL backend, and of firmware. `tests/traces/README.md` gives the format.
 
 use crate::support::*;
 use memcx::source::{Arena, Malloc, Pages, Quota};
@@ -7,7 +7,7 @@ use std::{fs::File, io, ptr::NonNull};
 
 /// A trace's contexts and chunks, by id. It decides their lifetimes, which no type can express.
 #[derive(Default)]
-struct Backend {
+struct Program {
     chunks: Vec<Option<Chunk<'static>>>,
     /// Each context, with the ids that its chunks have had since its last reset.
     contexts: Vec<Option<(Child<'static, AnyKind>, Vec<usize>)>>,
@@ -36,7 +36,10 @@ fn parse(line: &str) -> Option<Step> {
                 "bump" => Kind::Bump,
                 _ => panic!("unknown kind in {line}"),
             };
-            let plan = Plan::new(kind).keeper(number(4)).blocks(number(5), number(6));
+            let plan = match [4, 5, 6].map(number) {
+                [0, 0, 0] => Plan::new(kind),
+                [keeper, first, max] => Plan::new(kind).keeper(keeper).blocks(first, max),
+            };
             Step::Create { cx: number(1), parent: number(2), plan: plan.slot(number(7), 8).into() }
         }
         "a" => Step::Alloc { cx: number(1), id: number(2), size: number(3) },
@@ -61,7 +64,7 @@ unsafe fn unbounded(cx: &Context) -> &'static Context {
     unsafe { NonNull::from(cx).as_ref() }
 }
 
-impl Backend {
+impl Program {
     fn step(&mut self, root: &Context, step: &Step) {
         match *step {
             Step::Create { cx, parent, ref plan } => {
@@ -72,9 +75,15 @@ impl Backend {
                 assert!(slot(&mut self.contexts, cx).replace((child, Vec::new())).is_none());
             }
             Step::Alloc { cx, id, size } => {
-                let (context, ids) = self.contexts[cx].as_mut().unwrap();
-                ids.push(id);
-                // SAFETY: `vacate` drops the chunk before a reset or delete.
+                let context = if cx == 0 {
+                    root
+                } else {
+                    let (child, ids) = self.contexts[cx].as_mut().unwrap();
+                    ids.push(id);
+                    child
+                };
+                // SAFETY: `vacate` drops a child's chunk before a reset or delete, and the root
+                // outlives the program.
                 let chunk = Chunk::new(unsafe { unbounded(context) }, size, 8);
                 assert!(slot(&mut self.chunks, id).replace(chunk).is_none());
                 *slot(&mut self.owners, id) = cx;
@@ -97,34 +106,41 @@ impl Backend {
     }
 }
 
-fn replay(steps: &[Step], source: &dyn BlockSource) {
+fn replay(steps: &[Step], source: &dyn BlockSource, check_every: usize) {
     let root = Plan::new(Kind::AllocSet).root(source);
     // After a failure, dropping the contexts in the order of their ids would not be sound.
-    let mut backend = std::mem::ManuallyDrop::new(Backend::default());
-    steps.iter().for_each(|step| backend.step(&root, step));
-    assert!(backend.contexts.iter().all(Option::is_none));
-    assert!(backend.chunks.iter().all(Option::is_none));
-    drop(std::mem::ManuallyDrop::into_inner(backend));
+    let mut program = std::mem::ManuallyDrop::new(Program::default());
+    for some in steps.chunks(check_every) {
+        some.iter().for_each(|step| program.step(&root, step));
+        assert_eq!(root.check(), Ok(()));
+    }
+    assert!(program.contexts.iter().all(Option::is_none));
+    assert!(program.chunks.iter().all(Option::is_none));
+    drop(std::mem::ManuallyDrop::into_inner(program));
+}
+
+fn read(name: &str) -> Vec<Step> {
+    let path = format!("{}/tests/traces/{name}.trace.gz", env!("CARGO_MANIFEST_DIR"));
+    let text = io::read_to_string(flate2::read::GzDecoder::new(File::open(path).unwrap())).unwrap();
+    text.lines().filter_map(parse).collect()
 }
 
 fn replay_on_each_source(name: &str) {
-    let path = format!("{}/tests/traces/{name}.trace.gz", env!("CARGO_MANIFEST_DIR"));
-    let text = io::read_to_string(flate2::read::GzDecoder::new(File::open(path).unwrap())).unwrap();
-    let steps: Vec<_> = text.lines().filter_map(parse).collect();
+    let steps = read(name);
     assert!(steps.len() > 50_000);
 
     // The quota only counts.
     let malloc = Quota::new(Malloc, usize::MAX);
-    replay(&steps, &malloc);
+    replay(&steps, &malloc, steps.len());
     assert_eq!(malloc.used(), 0);
 
     let mut memory = memory(2 * malloc.peak() + (1 << 20));
     let arena: Arena = Arena::new(&mut memory);
-    replay(&steps, &arena);
+    replay(&steps, &arena, steps.len());
     assert_all_free(arena.usage());
 
     let pages: Pages = Pages::new(&mut memory, 4 * KIB).unwrap();
-    replay(&steps, &pages);
+    replay(&steps, &pages, steps.len());
     assert_all_free(pages.usage());
 }
 
@@ -139,3 +155,32 @@ macro_rules! traces {
 }
 
 traces!(select tpcb analytic decoding);
+
+fn replay_in_an_arena(name: &str, bytes: usize) {
+    let steps = read(&format!("firmware/{name}"));
+    assert!(steps.len() > 30_000);
+    // The checking tools pad each chunk, and most are smaller than that padding.
+    let mut memory = memory(if padding() == 0 { bytes } else { 4 * bytes });
+    let arena: Arena = Arena::new(&mut memory);
+    replay(&steps, &arena, 500);
+    assert_all_free(arena.usage());
+}
+
+macro_rules! firmware {
+    ($($name:ident in $kib:literal KiB,)*) => {$(
+        #[test]
+        #[cfg_attr(miri, ignore = "reads a file")]
+        fn $name() {
+            replay_in_an_arena(stringify!($name), $kib * KIB);
+        }
+    )*};
+}
+
+firmware! {
+    cjson in 24 KiB,
+    gateway in 24 KiB,
+    lua in 64 KiB,
+    mbedtls in 64 KiB,
+    serde_json in 40 KiB,
+    subsystems in 112 KiB,
+}
