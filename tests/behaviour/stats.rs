@@ -1,7 +1,7 @@
 //! A context's figures.
 
 use crate::support::*;
-use memcx::{Flags, testing::Failure};
+use memcx::{Flags, source::Arena, testing::Failure};
 
 #[test]
 fn blocks_held_and_peak_follow_the_source() {
@@ -79,5 +79,32 @@ fn a_retry_that_succeeds_is_no_refusal() {
         source.fail(Failure::Once(0));
         Chunk::new(&root, SLOT, 8);
         assert_eq!((source.traffic(), root.stats().refusals), ((2, 0), 0));
+    }
+}
+
+#[test]
+fn the_figures_follow_blocks_that_are_joined_resized_and_trimmed() {
+    for plan in kinds() {
+        let mut memory = memory(KIB * KIB);
+        let arena: Arena = Arena::new(&mut memory);
+        let root = plan.limit(KIB * KIB).root(&arena);
+        let (child, mut rng) = (plan.child(&root), fastrand::Rng::with_seed(8));
+        let mut live = Vec::new();
+        for turn in 0..many(800) {
+            let size = [SLOT, SLOT, rng.usize(1..300), rng.usize(1..9000)][rng.usize(..4)];
+            match (rng.usize(..10), turn / 200 % 2) {
+                (0, _) => child.trim(),
+                (1..3, _) if !live.is_empty() => {
+                    let (chunk, len) = live.last_mut().unwrap();
+                    Chunk::resize(chunk, size, 8).map(|()| *len = size).unwrap()
+                }
+                (_, 1) if !live.is_empty() => live.swap_remove(rng.usize(..live.len())).0.free(),
+                _ => live.push((Chunk::new(&child, size, 8), size)),
+            }
+            let (stats, usage) = (child.stats(), arena.usage());
+            assert_eq!((root.report::<2>().total().held, charged(&root)), (usage.used, usage.used));
+            assert_eq!(root.stats().held + stats.peak, root.stats().limit.unwrap().peak);
+            assert!(stats.free + live.iter().map(|(_, len)| len).sum::<usize>() < stats.held);
+        }
     }
 }

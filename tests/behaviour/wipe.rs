@@ -1,7 +1,11 @@
 //! `WIPE`, judged by the source's memory.
 
 use crate::support::*;
-use memcx::{Context, Flags, source::Buffer};
+use memcx::source::{Arena, Buffer};
+use memcx::{BlockSource, Context, Flags};
+use std::mem::MaybeUninit;
+
+const SECRET: u8 = 0xA7;
 
 /// From now on the source counts the blocks that come back with a byte other than zero.
 fn watch(source: &Spy) {
@@ -122,5 +126,47 @@ fn a_reset_zeroes_all_that_the_keeper_held() {
         }
         // SAFETY: the reset wrote these bytes, or the test is about to fail.
         assert!(used.iter().all(|byte| unsafe { byte.assume_init() } == 0));
+    }
+}
+
+/// The bytes of `SECRET` in the memory that an arena has free.
+fn secrets_in(arena: &Arena<'_>) -> usize {
+    let size = arena.usage().largest_free;
+    let Some(block) = (size > 0).then(|| arena.acquire(layout(size, 8)).unwrap()) else { return 0 };
+    // SAFETY: the block is live, and the test wrote all of the arena's memory.
+    let words = unsafe { block.as_ref() }.chunks(8);
+    let found = 8 * words.filter(|word| *word == [SECRET; 8]).count() + secrets_in(arena);
+    // SAFETY: the block is the arena's, and has the size that it granted.
+    unsafe { arena.release(block.cast(), layout(block.len(), 8)) };
+    found
+}
+
+#[test]
+fn blocks_that_are_joined_cut_short_or_trimmed_go_back_zeroed() {
+    for (plan, flags) in kinds().flat_map(|plan| [(plan, Flags::WIPE), (plan, Flags::empty())]) {
+        let mut memory = vec![MaybeUninit::new(0); 64 * KIB];
+        let arena: Arena = Arena::new(&mut memory);
+        let root = plan.flags(flags).root(&arena);
+        let secret = |len| {
+            let mut bytes = memcx::Vec::with_capacity_in(len, &root).unwrap();
+            bytes.resize(len, SECRET).map(|()| bytes).unwrap()
+        };
+        let mut found = Vec::new();
+        let mut key = secret(30_000);
+        for len in [20_001, 5000, 10] {
+            key.truncate(len);
+            key.shrink_to_fit().unwrap();
+            found.push(secrets_in(&arena));
+        }
+        let mut small: Vec<_> = (0..200).map(|_| secret(SLOT)).collect();
+        for len in [150, 70, 0] {
+            (len..small.len()).for_each(|_| drop(small.pop()));
+            found.push(secrets_in(&arena));
+            root.trim();
+            found.push(secrets_in(&arena));
+        }
+        // Without the flag, each step shows that the search would find them.
+        let is_right = |&bytes: &usize| (bytes == 0) == (flags == Flags::WIPE);
+        assert!(found.iter().all(is_right), "{flags:?}: {found:?}");
     }
 }

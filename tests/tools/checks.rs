@@ -1,6 +1,6 @@
 //! The `checks` feature reports each misuse, on every kind and in every size range.
 
-use crate::support::{CHUNK, KINDS, fault_of_victim, layout, trespass, with_victims};
+use crate::support::{CHUNK, KINDS, SETS, fault_of_victim, layout, trespass, with_victims};
 use memcx::{AllocError, AnyKind, Child, Context, Fault};
 use std::alloc::Layout;
 use std::ptr::NonNull;
@@ -47,7 +47,7 @@ impl Chunk {
 fn with_chunks_of(layouts: &[Layout], test: impl Fn(&Context, Child<'_, AnyKind>, Chunk)) {
     for &layout in layouts {
         println!("{layout:?}");
-        with_victims(&KINDS, |root, victim| {
+        with_victims(&[&SETS, &KINDS[1..]].concat(), |root, victim| {
             let [_, start, _] = [(); 3].map(|()| victim.alloc_layout(layout).unwrap());
             // SAFETY: the chunk is new, and has this size.
             unsafe { start.write_bytes(1, layout.size()) };
@@ -60,7 +60,10 @@ fn with_chunks_of(layouts: &[Layout], test: impl Fn(&Context, Child<'_, AnyKind>
 /// A Slab's chunk, and others that are odd, medium, over-aligned and large.
 fn with_chunks(test: impl Fn(&Context, Child<'_, AnyKind>, Chunk)) {
     let large = layout(if cfg!(miri) { 5000 } else { 200_000 }, 8);
-    with_chunks_of(&[CHUNK, layout(13, 1), layout(600, 8), layout(48, 64), large], test);
+    with_chunks_of(
+        &[CHUNK, layout(13, 1), layout(31, 1), layout(600, 8), layout(48, 64), large],
+        test,
+    );
 }
 
 #[test]

@@ -5,7 +5,7 @@
 // The search reads a header's padding, which has no value.
 #![cfg(not(miri))]
 
-use crate::support::{CHUNK, KEEPER, KINDS, Sort, fault_of_victim, layout, trespass, with_victims};
+use crate::support::*;
 use memcx::{Context, Fault};
 use std::ops::Range;
 
@@ -106,9 +106,61 @@ fn a_wrong_tally_of_live_chunks() {
     });
 }
 
+/// A grown AllocSet opens its cache at the first free.
+fn warm_up(victim: &Context) {
+    let chunk = victim.alloc_layout(CHUNK).unwrap();
+    // SAFETY: the chunk is live, with this layout.
+    unsafe { victim.free(chunk, CHUNK) };
+}
+
+/// Three neighbours, of which the middle one is freed.
+fn around_a_freed_chunk(victim: &Context, size: usize) -> [usize; 3] {
+    warm_up(victim);
+    let chunks = [(); 3].map(|()| victim.alloc_layout(layout(size, 8)).unwrap());
+    // SAFETY: the chunk is live, with this layout.
+    unsafe { victim.free(chunks[1], layout(size, 8)) };
+    chunks.map(|chunk| chunk.addr().get())
+}
+
+#[test]
+fn a_write_to_either_end_of_a_free_run() {
+    with_victims(&[Sort::AllocSet, Sort::GrownSet], |root, victim| {
+        let ([_, start, end], word) = (around_a_freed_chunk(&victim, 400), size_of::<usize>());
+        for at in [start, end - 3 * word, end - 2 * word, end - word] {
+            for delta in [8, 0x5A58, 1 << 30] {
+                assert_eq!(fault_with(root, at..at + word, |_| true, delta), Fault::FreeList);
+            }
+        }
+    });
+}
+
+/// The last byte before the next chunk is a tag, which `check` can reach where what is on one side
+/// of it is free.
+#[test]
+fn an_overrun_onto_a_tag() {
+    let overrun = |root: &Context, boundary: usize| {
+        let tag = trespass::<u8>(boundary - 1);
+        // SAFETY: the byte is in a live block. Only `check` runs before the damage is undone.
+        let old = unsafe { tag.replace(b'x') };
+        // SAFETY: as above.
+        let _repair = Finally(|| unsafe { trespass::<u8>(boundary - 1).write(old) });
+        assert_eq!(fault_of_victim(root), Fault::Overrun);
+    };
+    with_victims(&[Sort::AllocSet, Sort::GrownSet], |root, victim| {
+        let [_, run, newest] = around_a_freed_chunk(&victim, 399);
+        overrun(root, run);
+        overrun(root, newest + (newest - run));
+    });
+    with_victims(&[Sort::GrownSet], |root, victim| {
+        let [_, _cached, next] = around_a_freed_chunk(&victim, 7);
+        overrun(root, next);
+    });
+}
+
 #[test]
 fn a_write_to_a_freed_chunk() {
-    with_victims(&[Sort::AllocSet, Sort::Slab], |root, victim| {
+    with_victims(&[&SETS[..], &[Sort::Slab]].concat(), |root, victim| {
+        warm_up(&victim);
         let [freed, _] = [(); 2].map(|()| victim.alloc_layout(CHUNK).unwrap());
         // SAFETY: the chunk is live, with this layout.
         unsafe { victim.free(freed, CHUNK) };
@@ -124,7 +176,8 @@ fn a_write_to_a_freed_chunk() {
 #[cfg(not(feature = "checks"))]
 #[test]
 fn a_double_free_makes_a_loop_that_check_does_not_follow_for_ever() {
-    with_victims(&[Sort::AllocSet, Sort::Slab], |root, victim| {
+    with_victims(&[&SETS[..], &[Sort::Slab]].concat(), |root, victim| {
+        warm_up(&victim);
         let [freed, ..] = [(); 3].map(|()| victim.alloc_layout(CHUNK).unwrap());
         // SAFETY: the planted bug. It only links the chunk to itself, and nothing allocates again.
         (0..2).for_each(|_| unsafe { victim.free(freed, CHUNK) });

@@ -11,7 +11,12 @@ pub const KEEPER: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Sort {
+    /// Its limit makes it merge.
     AllocSet,
+    /// An AllocSet with no limit, which on 64 bits has size classes.
+    AmpleSet,
+    /// An AllocSet that merges, and is large enough to sort its runs and to cache small chunks.
+    GrownSet,
     Bump,
     Generation,
     Slab,
@@ -19,14 +24,20 @@ pub enum Sort {
 
 pub const KINDS: [Sort; 4] = [Sort::AllocSet, Sort::Bump, Sort::Generation, Sort::Slab];
 
+pub const SETS: [Sort; 3] = [Sort::AllocSet, Sort::AmpleSet, Sort::GrownSet];
+
 impl Sort {
-    /// A child called "victim", with the id 7 and a limit that it never reaches.
+    /// A child called "victim", with the id 7. Most have a limit that they never reach.
     pub fn child(self, parent: &Context) -> Child<'_, AnyKind> {
         fn create<K: memcx::Kind>(parent: &Context, config: Config<K>) -> Child<'_, AnyKind> {
             parent.child_with(config.id(7).keeper(KEEPER).limit(1 << 24)).unwrap().into_any()
         }
+        let set =
+            |config: Config<memcx::AllocSet>| parent.child_with(config.id(7)).unwrap().into_any();
         match self {
             Self::AllocSet => create(parent, Config::alloc_set("victim")),
+            Self::AmpleSet => set(Config::alloc_set("victim").keeper(KEEPER)),
+            Self::GrownSet => set(Config::alloc_set("victim").keeper(4 * KEEPER).limit(1 << 24)),
             Self::Bump => create(parent, Config::bump("victim")),
             Self::Generation => create(parent, Config::generation("victim")),
             Self::Slab => create(parent, Config::slab("victim", CHUNK)),
