@@ -71,3 +71,20 @@ fn a_full_context_refuses() {
         assert_eq!(fill(&limited, SLOT).1, AllocError::LimitExceeded);
     });
 }
+
+#[test]
+fn a_chunk_shrinks_with_no_memory_and_is_trimmed_around() {
+    on_each_kind(|_, root| {
+        let mut chunk = Chunk::new(root, 1500, 8);
+        root.set_flags(Flags::NO_GROW);
+        for size in [1200, SLOT] {
+            chunk.resize(size, 8).unwrap();
+        }
+        root.set_flags(Flags::empty());
+        let pair = [(); 2].map(|()| Chunk::new(root, 500, 8));
+        root.trim();
+        pair.into_iter().chain([chunk]).for_each(Chunk::free);
+        root.trim();
+        assert_eq!(root.stats().blocks, 1);
+    });
+}

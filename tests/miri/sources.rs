@@ -1,7 +1,7 @@
 //! Each source, under a tree that acquires, resizes and releases its blocks.
 
 use crate::HEAP;
-use crate::support::{Chunk, SLOT, assert_all_free, chunks, memory};
+use crate::support::{Chunk, SLOT, assert_all_free, chunks, layout, memory};
 use memcx::lock::{CriticalSection, NoLock};
 use memcx::source::{Arena, Buffer, Fallback, Malloc, Pages, Quota, Recycle, StaticArena};
 use memcx::testing::{Strict, sweep_chunks};
@@ -25,6 +25,37 @@ fn exercise(source: impl BlockSource) {
         root.reset();
     }
     assert_eq!(root.check(), Ok(()));
+}
+
+/// Has an AllocSet that merges join blocks, grow up, cache a chunk, cut blocks short and trim.
+/// Needs about 24 KiB.
+fn reshape(source: impl BlockSource) {
+    let root = Root::with(source, Config::alloc_set("top").keeper(512).blocks(512, 8192)).unwrap();
+    let raw = |size| (root.alloc_layout(layout(size, 8)).unwrap(), layout(size, 8));
+    // SAFETY: it is given each chunk from `raw` once, with its layout.
+    let free = |(chunk, layout)| unsafe { root.free(chunk, layout) };
+    let bulk = [2000, 2000, 4500, 1000, 1000].map(raw);
+    let [first, cached, mut last] = [(); 3].map(|()| Chunk::new(&root, 20, 8));
+    first.free();
+    cached.free();
+    let (large, old) = raw(9000);
+    // SAFETY: the chunk is live with the layout `old`, and then with the new one.
+    free((unsafe { root.realloc(large, old, layout(3000, 8)) }.unwrap(), layout(3000, 8)));
+    last.resize(200, 8).unwrap();
+    last.resize(9, 8).unwrap();
+    assert_eq!(root.check(), Ok(()));
+    bulk.into_iter().for_each(free);
+    root.trim();
+    last.free();
+    root.trim();
+    assert_eq!((root.stats().blocks, root.check()), (1, Ok(())));
+}
+
+#[test]
+fn blocks_are_reshaped_on_an_arena_and_on_pages() {
+    let mut memory = memory(32_000);
+    reshape(Arena::<NoLock>::new(&mut memory));
+    reshape(Pages::<NoLock>::new(&mut memory, 512).unwrap());
 }
 
 #[test]

@@ -58,6 +58,7 @@ impl Data for Text {
 
 fn tree<K: Kind, J: Kind>(cx: &Context<K>, config: Config<J>) -> Result<(), AllocError> {
     cx.set_flags(any_flags());
+    cx.trim();
     keep(cx.child_in(Buffer::new(any_memory()), any_config(config))?.leak());
     keep(Root::with(cx, any_config(config))?);
     let parent = black_box(cx.child(any())?);

@@ -47,6 +47,10 @@ impl Model {
         self.chunks.is_full()
     }
 
+    pub fn has_chunk_of(&self, owner: usize) -> bool {
+        self.chunks.iter().any(|chunk| chunk.owner == owner)
+    }
+
     /// Checks that a chunk is aligned and overlaps no other, and fills it.
     ///
     /// # Safety

@@ -87,7 +87,8 @@ impl<'tree> Run<'tree> {
             2..6 => self.move_context(at),
             6..12 => self.change_flags(at),
             12..16 => self.add_callback(at),
-            16..120 if !self.model.is_full() => self.allocate(at),
+            16..20 => self.trim(at),
+            20..120 if !self.model.is_full() => self.allocate(at),
             _ if self.model.len() == 0 => {}
             120..150 => self.resize(),
             _ => self.free(),
@@ -180,6 +181,12 @@ impl<'tree> Run<'tree> {
         let choices = [Flags::empty(), Flags::empty(), Flags::WIPE, Flags::NO_GROW];
         let flags = choices[self.random.usize(..choices.len())];
         self.context(at).set_flags(flags);
+    }
+
+    fn trim(&self, at: usize) {
+        self.context(at).trim();
+        let is_idle = !self.model.has_chunk_of(at) && self.callbacks[at] == 0;
+        assert!(!is_idle || self.context(at).stats().blocks == 1, "more than the keeper is left");
     }
 
     fn add_callback(&mut self, at: usize) {
