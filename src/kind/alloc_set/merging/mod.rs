@@ -452,7 +452,8 @@ impl Body<Merging> {
         // afterwards ends in its tag.
         unsafe {
             let resized = self.blocks().resize_own(chunk, old, new, resize.insist);
-            Tag::OWN.put_below(resized.map_or(chunk.add(old), |resized| resized.add(new)));
+            let (live, stride) = resized.map_or((chunk, old), |resized| (resized, new));
+            Tag::OWN.put_below(live.add(stride));
             resized.map_or(Resized::No, Resized::At)
         }
     }
