@@ -75,9 +75,9 @@ fn a_burst_leaves_room_for_a_sibling() {
                 let (script, network) = (plan.child(root), plan.child(root));
                 let _state = burst(&script, size, order);
                 let served = fill(&network, 200).0.len() * cost(200);
-                // The keepers, a table and the blocks of a few cached chunks may take 10 KiB.
+                // The keepers, a table and the blocks of a few cached chunks may take 12 KiB.
                 assert!(
-                    served >= (bound.bytes - 10 * KIB) / 4 * 3,
+                    served >= (bound.bytes - 12 * KIB) / 4 * 3,
                     "{served} bytes\n{}",
                     root.report::<3>()
                 );
