@@ -74,7 +74,8 @@ fn a_burst_leaves_room_for_a_sibling() {
             bound.run(plan, |root| {
                 let (script, network) = (plan.child(root), plan.child(root));
                 let _state = burst(&script, size, order);
-                let served = fill(&network, 200).0.len() * cost(200);
+                let _packets = fill(&network, 200);
+                let served = network.stats().held;
                 // The keepers, a table and the blocks of a few cached chunks may take 12 KiB.
                 assert!(
                     served >= (bound.bytes - 12 * KIB) / 4 * 3,

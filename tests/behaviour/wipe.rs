@@ -166,7 +166,9 @@ fn blocks_that_are_joined_cut_short_or_trimmed_go_back_zeroed() {
             found.push(secrets_in(&arena));
         }
         // Without the flag, each step shows that the search would find them.
-        let is_right = |&bytes: &usize| (bytes == 0) == (flags == Flags::WIPE);
+        // The `checks` feature writes its own pattern over all that is freed.
+        let is_cleared = flags == Flags::WIPE || cfg!(feature = "checks");
+        let is_right = |&bytes: &usize| (bytes == 0) == is_cleared;
         assert!(found.iter().all(is_right), "{flags:?}: {found:?}");
     }
 }
