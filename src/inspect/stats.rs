@@ -23,7 +23,7 @@ pub struct Stats {
     pub peak: usize,
     /// The requests that failed here, for whatever cause: for a chunk, a child, or a move under a
     /// full limit. A collection's own errors, such as a bad index or a length that overflows,
-    /// never get here. It stops at 2<sup>21</sup> − 1.
+    /// never get here. It stops at 2<sup>22</sup> − 1.
     pub refusals: u32,
     /// The context's own limit, with the figures of its whole subtree.
     pub limit: Option<LimitStats>,

@@ -12,27 +12,27 @@ bitflags::bitflags! {
     pub struct Marks: u32 {
         const NO_GROW = Flags::NO_GROW.bits();
         const WIPE = Flags::WIPE.bits();
-        const HAS_ID = 1 << 2;
+        const HAS_ID = 1 << 5;
         /// Since the last reset there has been a child, a callback, or a block beside the keeper.
-        const EXTRAS = 1 << 3;
+        const EXTRAS = 1 << 6;
         /// The context has, or has had, a limit on it or above it.
-        const LIMITED = 1 << 4;
+        const LIMITED = 1 << 7;
         /// The source is stored in this context's keeper.
-        const OWNS_SOURCE = 1 << 5;
+        const OWNS_SOURCE = 1 << 8;
         /// A child needs more from the source's hints than the sizes of its blocks.
-        const ODD_HINTS = 1 << 6;
+        const ODD_HINTS = 1 << 9;
     }
 }
 
 /// How many kinds a tag can tell apart.
 pub const TAGS: u32 = 8;
 
-/// The tag is above the marks, and the count of refusals takes the rest of the word. The tag
-/// lies within one byte, which spares x86 an instruction in each call through `&Context`.
-const ONE_TAG: u32 = 1 << 8;
-const ONE_REFUSAL: u32 = ONE_TAG * TAGS;
+/// The tag lies between the flags and the other marks. So it is within one byte, which spares x86
+/// an instruction in each call through `&Context`. The count of refusals takes the rest of the word.
+const ONE_TAG: u32 = 1 << 2;
+const ONE_REFUSAL: u32 = 1 << 10;
 
-const _: () = assert!(Marks::all().bits() < ONE_TAG);
+const _: () = assert!(Marks::all().bits() ^ (ONE_TAG * (TAGS - 1)) == ONE_REFUSAL - 1);
 
 /// What a `Status` starts from.
 #[derive(Clone, Copy)]

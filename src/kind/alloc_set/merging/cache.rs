@@ -21,11 +21,19 @@ const WEIGHT_MAX: usize = 1024;
 /// its worst call takes a third as long.
 const WEIGHT_TIGHT: usize = 128;
 
+const LIGHTEST: usize = 4;
+
 /// A chunk weighs its grains and three more. So the weight bounds both the memory in the cache and
 /// the number of chunks, which is what it takes time to merge.
 #[inline(always)]
 pub const fn weight(size: usize) -> usize {
-    size / GRAIN + 4
+    (size + LIGHTEST * GRAIN) / GRAIN
+}
+
+/// The list for a size. It is found from the weight, so that one shift gives both.
+#[inline(always)]
+const fn list_for(size: usize) -> usize {
+    weight(size) - LIGHTEST
 }
 
 /// Invariant: a chunk on the list `n` is a used one with the stride for `n * GRAIN` bytes, whose
@@ -53,7 +61,7 @@ impl Cache {
     /// Takes a chunk for `size` bytes.
     #[inline(always)]
     pub fn pop(&self, size: usize) -> Option<NonNull<u8>> {
-        let chunk = self.lists.get(size / GRAIN)?.pop()?;
+        let chunk = self.lists.get(list_for(size))?.pop()?;
         self.room.set(self.room.get() + weight(size));
         Some(chunk)
     }
@@ -65,7 +73,7 @@ impl Cache {
     #[inline(always)]
     pub unsafe fn push(&self, chunk: NonNull<u8>, size: usize) -> bool {
         let (Some(list), Some(room)) =
-            (self.lists.get(size / GRAIN), self.room.get().checked_sub(weight(size)))
+            (self.lists.get(list_for(size)), self.room.get().checked_sub(weight(size)))
         else {
             return false;
         };
