@@ -25,7 +25,7 @@ struct Calls {
     room: fn(&Limit) -> usize,
     scale: fn(&Limit, Growth) -> Growth,
     acquire: fn(&Limit, Supply<'_>, Layout, bool) -> Reply,
-    discharge: fn(&Limit, usize),
+    recharge: fn(&Limit, usize, usize),
 }
 
 const CALLS: Calls = Calls {
@@ -36,8 +36,11 @@ const CALLS: Calls = Calls {
     acquire: |nearest, supply, layout, counts| {
         Reply::pack(nearest.chain().acquire_charged(supply, layout, counts))
     },
-    discharge: |nearest, bytes| {
-        nearest.chain().iter().for_each(|limit| limit.held.update(|held| held - bytes))
+    recharge: |nearest, old, new| {
+        for limit in nearest.chain().iter() {
+            limit.held.set(limit.held() - old + new);
+            limit.peak.set(limit.peak().max(limit.held()));
+        }
     },
 };
 
@@ -189,18 +192,21 @@ impl<'a> Chain<'a> {
         Err(refuser.filter(|_| counts).map_or(AllocError::LimitExceeded, Limit::refuse))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn charge(self, bytes: usize) {
-        for limit in self.iter() {
-            limit.held.set(limit.held() + bytes);
-            limit.peak.set(limit.peak().max(limit.held()));
-        }
+        self.recharge(0, bytes);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn discharge(self, bytes: usize) {
+        self.recharge(bytes, 0);
+    }
+
+    /// Replaces a charge of `old` bytes with one of `new`.
+    #[inline]
+    pub fn recharge(self, old: usize, new: usize) {
         if let Some(limit) = self.0 {
-            (limit.calls.discharge)(limit, bytes);
+            (limit.calls.recharge)(limit, old, new);
         }
     }
 }

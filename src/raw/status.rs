@@ -12,13 +12,13 @@ bitflags::bitflags! {
     pub struct Marks: u32 {
         const NO_GROW = Flags::NO_GROW.bits();
         const WIPE = Flags::WIPE.bits();
-        const HAS_ID = 1 << 5;
         /// Since the last reset there has been a child, a callback, or a block beside the keeper.
-        const EXTRAS = 1 << 6;
+        const EXTRAS = 1 << 5;
         /// The context has, or has had, a limit on it or above it.
-        const LIMITED = 1 << 7;
+        const LIMITED = 1 << 6;
         /// The source is stored in this context's keeper.
-        const OWNS_SOURCE = 1 << 8;
+        const OWNS_SOURCE = 1 << 7;
+        const HAS_ID = 1 << 8;
         /// A child needs more from the source's hints than the sizes of its blocks.
         const ODD_HINTS = 1 << 9;
     }

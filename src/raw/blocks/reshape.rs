@@ -36,8 +36,7 @@ impl Blocks {
         }
         // SAFETY: the block is the source's, and the size makes a layout.
         let granted = unsafe { self.supply.resize(start, old, bounds) }?;
-        limits.discharge(old.size());
-        limits.charge(granted.len());
+        limits.recharge(old.size(), granted.len());
         Some(granted)
     }
 
