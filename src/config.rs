@@ -8,6 +8,7 @@ use crate::raw::growth::{Growth, at_least_one};
 use crate::raw::site::NewLimit;
 use crate::raw::status::{Marks, Seed};
 use crate::raw::supply::Supply;
+use crate::source::contract::Hints;
 use core::{alloc::Layout, fmt, marker::PhantomData, num::NonZero};
 
 /// The kind, name and sizes of a context to create. Only the kind and the name are required.
@@ -53,7 +54,7 @@ impl Spec {
     /// would have no memory at all.
     #[inline(always)]
     pub fn block_per_chunk_on(&self, supply: Supply<'_>) -> bool {
-        supply.growth().block_per_chunk() && !self.seed.status().any(Marks::NO_GROW)
+        supply.growth().block_per_chunk() && !self.seed.has(Marks::NO_GROW)
     }
 }
 
@@ -111,7 +112,7 @@ impl<K> Config<K> {
     /// Whether the context's memory can run out whatever its source.
     #[inline(always)]
     pub(crate) fn is_bounded(&self) -> bool {
-        self.limit.is_some() || self.spec.seed.status().any(Marks::NO_GROW)
+        self.limit.is_some() || self.spec.seed.has(Marks::NO_GROW)
     }
 
     #[inline(always)]
@@ -159,6 +160,52 @@ impl<K> Config<K> {
     pub const fn flags(mut self, flags: Flags) -> Self {
         self.spec.seed = self.spec.seed.with_flags(flags);
         self
+    }
+}
+
+/// A `Config` with no type for its kind, no limit and no `WIPE`, as a shared context keeps it.
+#[derive(Clone, Copy)]
+pub(crate) struct Recipe {
+    spec: Spec,
+    chunk: Layout,
+}
+
+impl<K> Config<K> {
+    /// The recipe, the limit or else `usize::MAX`, and whether `WIPE` is set.
+    pub(crate) const fn into_parts(self) -> (Recipe, usize, bool) {
+        let spec = Spec { seed: self.spec.seed.without(Marks::WIPE), ..self.spec };
+        let max = if let Some(limit) = self.limit { limit.max() } else { usize::MAX };
+        (Recipe { spec, chunk: self.chunk }, max, self.spec.seed.has(Marks::WIPE))
+    }
+}
+
+impl Recipe {
+    /// # Safety
+    /// It is from a `Config<K>`.
+    pub unsafe fn config<K>(self) -> Config<K> {
+        Config { spec: self.spec, limit: None, chunk: self.chunk, kind: PhantomData }
+    }
+
+    /// Unless it bounds the blocks itself, they start at the hint, and not at half of that.
+    pub fn or_whole_steps(mut self, hints: Hints) -> Self {
+        self.spec.growth = Some(self.spec.growth_or(Growth::hinted(hints)));
+        self
+    }
+
+    pub fn name(self) -> &'static str {
+        self.spec.name
+    }
+
+    pub fn id(self) -> Option<u32> {
+        self.spec.seed.status().id()
+    }
+
+    pub fn tag(self) -> u32 {
+        self.spec.seed.status().tag()
+    }
+
+    pub fn can_grow(self) -> bool {
+        !self.spec.seed.has(Marks::NO_GROW)
     }
 }
 

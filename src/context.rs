@@ -92,6 +92,25 @@ impl<K: Kind> Context<K> {
         }
     }
 
+    /// Changes the context's own [limit](crate::Config::limit), and says whether it has one. A
+    /// context that was created with none cannot get one: create it with `limit(usize::MAX)`.
+    ///
+    /// A limit below what is held takes nothing away, and refuses growth until there is room.
+    ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "doc")?;
+    /// use memcx::{AllocError, Config};
+    ///
+    /// let cache = root.child_with(Config::alloc_set("cache").limit(64 * 1024))?;
+    /// assert!(cache.set_limit(8 * 1024));
+    /// assert_eq!(cache.alloc([0_u8; 10_000]), Err(AllocError::LimitExceeded));
+    /// # Ok::<(), AllocError>(())
+    /// ```
+    #[must_use = "a context that was created with no limit still has none"]
+    pub fn set_limit(&self, bytes: usize) -> bool {
+        self.0.blocks().own_limit().map(|limit| limit.set_max(bytes)).is_some()
+    }
+
     /// Gives the source what this context can spare: each block that has no live chunk, and where
     /// the source can take it, the unused end of a block. With no live chunk, only the keeper stays.
     /// It does so even under `NO_GROW`, and leaves the descendants alone.
@@ -261,25 +280,57 @@ impl<K: Kind> Context<K> {
         new: Layout,
         terms: Terms,
     ) -> Result<NonNull<u8>> {
+        // SAFETY: the chunk is live with the layout `old`, and is as it was if `resize` refuses.
+        unsafe {
+            let resize = self.begin_resize(chunk, old, new, terms)?;
+            let result = match self.resize(chunk, resize) {
+                Some(resized) => Ok(resized),
+                None => self.relocate(chunk, resize, old.size().min(new.size()), terms),
+            };
+            self.end_resize(chunk, result.ok(), [old, new], resize);
+            result
+        }
+    }
+
+    /// Takes a chunk from the checking tools, and pads both layouts.
+    ///
+    /// # Safety
+    /// As for `realloc_slow`. After `Ok`, `end_resize` is called before the user has the chunk again.
+    #[inline(always)]
+    pub(crate) unsafe fn begin_resize(
+        &self,
+        chunk: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+        terms: Terms,
+    ) -> Result<Resize> {
         let header = self.header();
         let new_padded = poison::pad(new).map_err(|error| header.blocks().refuse(error, terms))?;
         let old_padded = header.ledger().strike(header, chunk, old).ok_or(AllocError::BadChunk)?;
         // A source's `resize` may copy the whole block.
         poison::open_tail(chunk, old.size(), old_padded.size());
-        let resize = Resize { old: old_padded, new: new_padded, insist: false };
-        // SAFETY: the chunk is live with the layout `old`, which `strike` padded.
-        let result = match unsafe { self.resize(chunk, resize) } {
-            Some(resized) => Ok(resized),
-            // SAFETY: as above, and the chunk is as it was.
-            None => unsafe { self.relocate(chunk, resize, old.size().min(new.size()), terms) },
-        };
+        Ok(Resize { old: old_padded, new: new_padded, insist: false })
+    }
+
+    /// Gives the checking tools the chunk that is live now.
+    ///
+    /// # Safety
+    /// `begin_resize` gave `padded` for these layouts. `resized` is live with the new one, or else
+    /// `chunk` with the old one.
+    #[inline(always)]
+    pub(crate) unsafe fn end_resize(
+        &self,
+        chunk: NonNull<u8>,
+        resized: Option<NonNull<u8>>,
+        [old, new]: [Layout; 2],
+        padded: Resize,
+    ) {
         let (live, layout, padded) =
-            result.map_or((chunk, old, old_padded), |resized| (resized, new, new_padded));
+            resized.map_or((chunk, old, padded.old), |resized| (resized, new, padded.new));
         poison::open_tail(live, old.size(), layout.size());
         poison::close_tail(live, layout.size(), padded.size());
-        // SAFETY: that chunk is live with that layout, and `strike` took out its entry.
-        unsafe { header.ledger().enter(live, layout) };
-        result
+        // SAFETY: that chunk is live with that layout, and `begin_resize` took out its entry.
+        unsafe { self.header().ledger().enter(live, layout) };
     }
 
     /// Resizes a chunk without allocating another.
@@ -287,7 +338,7 @@ impl<K: Kind> Context<K> {
     /// # Safety
     /// As for `realloc`, with padded layouts and a recovered pointer.
     #[inline]
-    unsafe fn resize(&self, chunk: NonNull<u8>, resize: Resize) -> Option<NonNull<u8>> {
+    pub(crate) unsafe fn resize(&self, chunk: NonNull<u8>, resize: Resize) -> Option<NonNull<u8>> {
         let Resize { old, new, insist } = resize;
         if old.size() == 0 || new.size() == 0 || old.align().max(GRAIN) != new.align().max(GRAIN) {
             return None;

@@ -70,6 +70,21 @@ impl<S: BlockSource, K: Kind> Root<S, K> {
 }
 
 impl<S, K: Kind> Root<S, K> {
+    /// The source, which the root has owned since it was created.
+    ///
+    /// ```
+    /// use memcx::{Root, source::{Heap, Quota}};
+    ///
+    /// let root = Root::new(Quota::new(Heap::new(&std::alloc::System), 64 * 1024), "process")?;
+    /// assert_eq!(root.source().used(), root.stats().held);
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
+    #[inline]
+    pub fn source(&self) -> &S {
+        // SAFETY: a root's supply is the `S` that it was created with, and the type is invariant.
+        unsafe { self.header().blocks().supply().source() }
+    }
+
     /// Gives up the handle, so that the tree lives for ever.
     #[inline]
     pub fn leak(self) -> &'static Context<K>

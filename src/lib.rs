@@ -105,7 +105,11 @@ mod kind;
 pub mod lock;
 mod owned;
 pub mod palloc;
+pub mod pool;
 mod raw;
+#[cfg(not(memcx_no_atomics))]
+pub mod router;
+pub mod shared;
 pub mod source;
 #[cfg(all(feature = "testing", target_has_atomic = "ptr"))]
 pub mod testing;
@@ -128,7 +132,6 @@ mod manual {
 pub use base::error::AllocError;
 pub use base::fault::{Corruption, Fault};
 pub use base::flags::{AllocFlags, Flags};
-pub use collections::{Box, IntoIter, String, Vec};
 pub use config::Config;
 pub use context::Context;
 pub use handle::{Child, Handle, Root};
@@ -138,4 +141,14 @@ pub use kind::{
     Kind, alloc_set::AllocSet, any::AnyKind, bump::Bump, generation::Generation, slab::Slab,
 };
 pub use owned::{Data, Owned};
+pub use shared::context::SharedContext;
 pub use source::contract::{BlockSource, Hints};
+
+/// A value in a [`Context`], which is dropped and freed with the box. See [`pool::Box`].
+pub type Box<'cx, T> = pool::Box<'cx, T, Context>;
+/// A list in a [`Context`]. See [`pool::Vec`].
+pub type Vec<'cx, T> = pool::Vec<'cx, T, Context>;
+/// Text in a [`Context`]. See [`pool::String`].
+pub type String<'cx> = pool::String<'cx, Context>;
+/// The items of a [`Vec`], by value. See [`pool::IntoIter`].
+pub type IntoIter<'cx, T> = pool::IntoIter<'cx, T, Context>;

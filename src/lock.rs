@@ -1,4 +1,4 @@
-//! The locks that guard a shared source.
+//! The locks that guard a shared source, or a [`SharedContext`](crate::SharedContext).
 //!
 //! | where | lock |
 //! |---|---|
@@ -9,15 +9,17 @@
 
 use core::{cell::UnsafeCell, marker::PhantomData};
 
-/// A lock for an [`Arena`](crate::source::Arena), a [`StaticArena`](crate::source::StaticArena)
-/// or [`Pages`](crate::source::Pages). The source is `Sync` only if its lock is.
+/// A lock for an [`Arena`](crate::source::Arena), a [`StaticArena`](crate::source::StaticArena),
+/// [`Pages`](crate::source::Pages) or a [`SharedContext`](crate::SharedContext). Each is `Sync` only
+/// if its lock is.
 ///
 /// # Safety
 /// - `with` calls `f` exactly once and returns its result. It does not unwind. It does not use
-///   the source that it guards or a context that draws on that source, or walk a tree that holds
-///   such a context, as `report` and `check` do.
+///   what it guards or a context that draws on that, or walk a tree that holds such a context, as
+///   `report` and `check` do.
 /// - If the type is `Sync`, no two calls of `f` on one lock overlap, whether from threads or
-///   interrupts, and each sees the writes of those before it. The crate never nests two calls.
+///   interrupts, and each sees the writes of those before it. The crate never nests two calls,
+///   even on different locks, and calls none of your code inside one.
 pub unsafe trait Lock {
     /// An unlocked lock. If it is all zeros, a `StaticArena` takes no flash.
     const INIT: Self;

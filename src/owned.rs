@@ -94,6 +94,29 @@ impl<H: Handle, D: Data> Owned<H, D> {
         f(unsafe { self.data.0.assume_init_ref() })
     }
 
+    /// Reads the data, and may return a borrow of it, which lasts as long as this one of the
+    /// `Owned`. So it can be kept across an `await`.
+    ///
+    /// ```
+    /// use memcx::{AllocError, Data, Owned, Root, source::Heap};
+    ///
+    /// struct Text;
+    ///
+    /// impl Data for Text {
+    ///     type Of<'cx> = &'cx str;
+    /// }
+    ///
+    /// let root = Root::new(Heap::new(&std::alloc::System), "reply")?;
+    /// let reply = Owned::<_, Text>::new(root, |cx| cx.alloc_str("200 OK").map(|text| &*text))?;
+    /// let text: &str = reply.with_ref(|text| *text);
+    /// assert_eq!(text, "200 OK");
+    /// # Ok::<(), AllocError>(())
+    /// ```
+    pub fn with_ref<'a, R>(&'a self, f: impl for<'cx> FnOnce(&'a D::Of<'cx>) -> R) -> R {
+        // SAFETY: the data is valid for `'a`, which is all that `f` can tell of its lifetime.
+        f(unsafe { self.data.0.assume_init_ref() })
+    }
+
     /// Changes the data, or uses the context.
     pub fn with_mut<R>(
         &mut self,

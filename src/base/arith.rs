@@ -105,12 +105,16 @@ pub const fn fit(size: usize, room: usize) -> usize {
 /// spent on that block.
 #[inline]
 pub const fn share(size: usize, budget: usize) -> usize {
-    const LEAST: usize = 64 * WORD;
-    if budget <= 4 * LEAST || fit(size, budget) == budget {
-        size
-    } else {
-        fit(size, if budget / 8 < LEAST { LEAST } else { budget / 8 })
-    }
+    if budget <= 4 * SHARE_MIN || fit(size, budget) == budget { size } else { eighth(size, budget) }
+}
+
+/// A smaller block would be mostly header.
+const SHARE_MIN: usize = 64 * WORD;
+
+/// `size`, cut down to an eighth of a `budget`, but not below a useful block.
+#[inline(always)]
+pub const fn eighth(size: usize, budget: usize) -> usize {
+    fit(size, if budget / 8 < SHARE_MIN { SHARE_MIN } else { budget / 8 })
 }
 
 #[cfg(test)]

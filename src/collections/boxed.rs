@@ -1,35 +1,43 @@
 //! One value in a context.
 
+use super::pool::{Chunks, Pool};
 use crate::base::error::AllocError;
-use crate::context::Context;
-use crate::kind::Kind;
+use crate::raw::blocks::Terms;
 use core::ops::{Deref, DerefMut};
-use core::{alloc::Layout, fmt, marker::PhantomData, mem::ManuallyDrop, ptr::NonNull};
+use core::{alloc::Layout, fmt, marker::PhantomData, mem::ManuallyDrop, pin::Pin, ptr::NonNull};
 
 /// A value in a context, which is dropped and freed with the box.
 ///
-/// There is no way to pin it: a forgotten box's memory is reused at the next reset, with the value
-/// never dropped.
-pub struct Box<'cx, T: ?Sized> {
+/// It can be [pinned](Self::pin_static) only in a context that lives for ever. Elsewhere, a forgotten
+/// box's memory would be reused at the next reset, with the value never dropped.
+pub struct Box<'cx, T: ?Sized, C: Pool> {
     /// Invariant: a valid `T` that the box owns, in a chunk of `context` with the value's layout.
     value: NonNull<T>,
-    context: &'cx Context,
+    context: &'cx C,
     owns: PhantomData<T>,
 }
 
-/// Frees a chunk, even if the destructor of something in it panics.
-pub struct FreeOnDrop<'cx, K: Kind>(&'cx Context<K>, NonNull<u8>, Layout);
+// SAFETY: it owns its value, and a `Sync` pool lets any thread free the chunk.
+unsafe impl<T: ?Sized + Send, C: Pool + Sync> Send for Box<'_, T, C> {}
+// SAFETY: a reference to it leads only to references to the value and the pool.
+unsafe impl<T: ?Sized + Sync, C: Pool + Sync> Sync for Box<'_, T, C> {}
 
-impl<'cx, K: Kind> FreeOnDrop<'cx, K> {
+/// The value stays in place when the box moves.
+impl<T: ?Sized, C: Pool> Unpin for Box<'_, T, C> {}
+
+/// Frees a chunk, even if the destructor of something in it panics.
+pub(crate) struct FreeOnDrop<'cx, C: Chunks>(&'cx C, NonNull<u8>, Layout);
+
+impl<'cx, C: Chunks> FreeOnDrop<'cx, C> {
     /// # Safety
     /// If this is dropped, the arguments are then as `Context::free` needs them.
     #[inline]
-    pub unsafe fn new(context: &'cx Context<K>, chunk: NonNull<u8>, layout: Layout) -> Self {
+    pub unsafe fn new(context: &'cx C, chunk: NonNull<u8>, layout: Layout) -> Self {
         Self(context, chunk, layout)
     }
 }
 
-impl<K: Kind> Drop for FreeOnDrop<'_, K> {
+impl<C: Chunks> Drop for FreeOnDrop<'_, C> {
     #[inline]
     fn drop(&mut self) {
         // SAFETY: whoever made this promised that the chunk could be freed now.
@@ -37,15 +45,17 @@ impl<K: Kind> Drop for FreeOnDrop<'_, K> {
     }
 }
 
-impl<'cx, T> Box<'cx, T> {
+impl<'cx, T, C: Pool> Box<'cx, T, C> {
     /// Moves `value` into the context.
     ///
     /// # Errors
-    /// As for [`Context::alloc_layout`]. The value is then dropped.
+    /// As for [`Context::alloc_layout`](crate::Context::alloc_layout). The value is then dropped.
     #[inline]
-    pub fn new_in(value: T, context: &'cx Context) -> Result<Self, AllocError> {
-        let value = NonNull::from(context.alloc(value)?);
-        Ok(Self { value, context, owns: PhantomData })
+    pub fn new_in(value: T, context: &'cx C) -> Result<Self, AllocError> {
+        let chunk = context.alloc_on(Layout::new::<T>(), Terms::empty())?.cast::<T>();
+        // SAFETY: the chunk is new, and fits a `T`.
+        unsafe { chunk.write(value) };
+        Ok(Self { value: chunk, context, owns: PhantomData })
     }
 
     /// Moves the value out, and frees its chunk.
@@ -59,9 +69,9 @@ impl<'cx, T> Box<'cx, T> {
     }
 }
 
-impl<'cx, T: ?Sized> Box<'cx, T> {
+impl<'cx, T: ?Sized, C: Pool> Box<'cx, T, C> {
     /// The context that holds the value.
-    pub fn context(this: &Self) -> &'cx Context {
+    pub fn context(this: &Self) -> &'cx C {
         this.context
     }
 
@@ -71,8 +81,7 @@ impl<'cx, T: ?Sized> Box<'cx, T> {
         unsafe { Self::into_raw(this).as_mut() }
     }
 
-    /// Gives up the box, for [`from_raw_in`](Self::from_raw_in) to rebuild. In between, the pointer
-    /// can be coerced to a `dyn Trait`.
+    /// Gives up the box, for [`from_raw_in`](Self::from_raw_in) to rebuild.
     pub fn into_raw(this: Self) -> NonNull<T> {
         ManuallyDrop::new(this).value
     }
@@ -82,12 +91,34 @@ impl<'cx, T: ?Sized> Box<'cx, T> {
     /// # Safety
     /// `value` points to a valid `T` that nothing else uses or drops. It is a live chunk of
     /// `context`, and has the layout of that value.
-    pub unsafe fn from_raw_in(value: NonNull<T>, context: &'cx Context) -> Self {
+    pub unsafe fn from_raw_in(value: NonNull<T>, context: &'cx C) -> Self {
         Self { value, context, owns: PhantomData }
     }
 }
 
-impl<T: ?Sized> Drop for Box<'_, T> {
+impl<T: ?Sized, C: Pool> Box<'static, T, C> {
+    /// Pins the value, as a future needs. Its context is borrowed for ever, so the memory is not
+    /// reused before the value has been dropped.
+    ///
+    /// ```
+    /// use core::pin::Pin;
+    /// use memcx::{Config, SharedContext, shared, source::StaticArena, unsize};
+    ///
+    /// static ARENA: StaticArena<8192> = StaticArena::new();
+    /// static TASKS: SharedContext = SharedContext::new(&ARENA, Config::alloc_set("tasks"));
+    ///
+    /// let task = shared::Box::new_in(async { 7 }, &TASKS)?;
+    /// let task: Pin<shared::Box<dyn Future<Output = u8>>> = shared::Box::pin_static(unsize!(task));
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
+    pub fn pin_static(this: Self) -> Pin<Self> {
+        // SAFETY: the box never moves its value, and frees the chunk only after dropping it. Nothing
+        // can reset or delete a context that is borrowed for `'static`.
+        unsafe { Pin::new_unchecked(this) }
+    }
+}
+
+impl<T: ?Sized, C: Pool> Drop for Box<'_, T, C> {
     #[inline]
     fn drop(&mut self) {
         // SAFETY: the box owns the value and its chunk, and drops the one before it frees the other.
@@ -99,7 +130,7 @@ impl<T: ?Sized> Drop for Box<'_, T> {
     }
 }
 
-impl<T: ?Sized> Deref for Box<'_, T> {
+impl<T: ?Sized, C: Pool> Deref for Box<'_, T, C> {
     type Target = T;
 
     #[inline]
@@ -109,7 +140,7 @@ impl<T: ?Sized> Deref for Box<'_, T> {
     }
 }
 
-impl<T: ?Sized> DerefMut for Box<'_, T> {
+impl<T: ?Sized, C: Pool> DerefMut for Box<'_, T, C> {
     #[inline]
     fn deref_mut(&mut self) -> &mut T {
         // SAFETY: the value is valid, and the box owns it and its chunk.
@@ -117,16 +148,16 @@ impl<T: ?Sized> DerefMut for Box<'_, T> {
     }
 }
 
-impl<T: ?Sized + PartialEq> PartialEq<Box<'_, T>> for Box<'_, T> {
-    fn eq(&self, other: &Box<'_, T>) -> bool {
+impl<T: ?Sized + PartialEq, C: Pool, D: Pool> PartialEq<Box<'_, T, D>> for Box<'_, T, C> {
+    fn eq(&self, other: &Box<'_, T, D>) -> bool {
         **self == **other
     }
 }
 
-impl<T: ?Sized + fmt::Display> fmt::Display for Box<'_, T> {
+impl<T: ?Sized + fmt::Display, C: Pool> fmt::Display for Box<'_, T, C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         T::fmt(self, f)
     }
 }
 
-like_target!([T: ?Sized] Box<'_, T>, T, T);
+like_target!([T: ?Sized, C: Pool] Box<'_, T, C>, T, T);

@@ -1,7 +1,7 @@
 //! Room for a number of items, which a `Vec` and its iterator own in turn.
 
+use super::Pool;
 use crate::base::error::AllocError;
-use crate::context::Context;
 use crate::raw::{blocks::Terms, supply::Reply};
 use core::{alloc::Layout, marker::PhantomData, ptr::NonNull};
 
@@ -9,14 +9,19 @@ use core::{alloc::Layout, marker::PhantomData, ptr::NonNull};
 ///
 /// Invariant: `start` is a chunk of `context` with room for exactly `capacity` items, or dangling
 /// if that is no bytes.
-pub struct Chunk<'cx, T> {
+pub struct Chunk<'cx, T, C: Pool> {
     start: NonNull<T>,
     capacity: usize,
-    context: &'cx Context,
+    context: &'cx C,
     owns: PhantomData<T>,
 }
 
-impl<'cx, T> Chunk<'cx, T> {
+// SAFETY: it owns its items, and a `Sync` pool lets any thread resize and free the room.
+unsafe impl<T: Send, C: Pool + Sync> Send for Chunk<'_, T, C> {}
+// SAFETY: a reference to it leads only to references to the items and the pool.
+unsafe impl<T: Sync, C: Pool + Sync> Sync for Chunk<'_, T, C> {}
+
+impl<'cx, T, C: Pool> Chunk<'cx, T, C> {
     /// The capacity that a growing list starts with: about 32 bytes, and four items unless they are
     /// large.
     const FIRST: usize = match size_of::<T>() {
@@ -26,7 +31,7 @@ impl<'cx, T> Chunk<'cx, T> {
     };
 
     #[inline]
-    pub const fn new(context: &'cx Context) -> Self {
+    pub const fn new(context: &'cx C) -> Self {
         let capacity = if size_of::<T>() == 0 { usize::MAX } else { 0 };
         Self { start: NonNull::dangling(), capacity, context, owns: PhantomData }
     }
@@ -42,7 +47,7 @@ impl<'cx, T> Chunk<'cx, T> {
     }
 
     #[inline]
-    pub const fn context(&self) -> &'cx Context {
+    pub const fn context(&self) -> &'cx C {
         self.context
     }
 
@@ -60,9 +65,11 @@ impl<'cx, T> Chunk<'cx, T> {
         if size_of::<T>() != 0 && capacity != self.capacity {
             let new = Layout::array::<T>(capacity).map_err(|_| AllocError::TooLarge)?;
             let start = match self.capacity {
-                0 => self.context.alloc_layout(new),
+                0 => self.context.alloc_on(new, Terms::empty()),
                 // SAFETY: `start` is a chunk of the context, with this layout.
-                _ => unsafe { self.context.realloc(self.start.cast(), self.layout(), new) },
+                _ => unsafe {
+                    self.context.realloc_on(self.start.cast(), self.layout(), new, Terms::empty())
+                },
             };
             (self.start, self.capacity) = (start?.cast(), capacity);
         }
@@ -90,7 +97,7 @@ impl<'cx, T> Chunk<'cx, T> {
     /// `start` and `capacity` meet the invariant. After `Ok`, only the result is used.
     #[cold]
     #[inline(never)]
-    unsafe fn grown(context: &Context, start: NonNull<T>, capacity: usize, need: usize) -> Reply {
+    unsafe fn grown(context: &C, start: NonNull<T>, capacity: usize, need: usize) -> Reply {
         if size_of::<T>() == 0 {
             return Reply::pack(Err(AllocError::TooLarge));
         }
@@ -112,7 +119,7 @@ impl<'cx, T> Chunk<'cx, T> {
 }
 
 /// Gives a chunk room for `ample` items of `item` bytes, or for `need` if that is more. It is not
-/// generic, so that in a small build every list shares one copy.
+/// generic in the item, so that in a small build all the lists of a pool share one copy.
 ///
 /// Where there is no memory for that, it halves the spare room until it fits. Falling straight to
 /// `need` would copy the whole list at every push. Only the last try counts as a refusal.
@@ -121,8 +128,8 @@ impl<'cx, T> Chunk<'cx, T> {
 /// `start` and `old` are as `Context::realloc` needs them, or else `old` has no bytes.
 #[cfg_attr(memcx_small, inline(never))]
 #[cfg_attr(not(memcx_small), inline(always))]
-unsafe fn grow(
-    context: &Context,
+unsafe fn grow<C: Pool>(
+    context: &C,
     start: NonNull<u8>,
     old: Layout,
     item: usize,
@@ -149,7 +156,7 @@ unsafe fn grow(
     }
 }
 
-impl<T> Drop for Chunk<'_, T> {
+impl<T, C: Pool> Drop for Chunk<'_, T, C> {
     #[inline]
     fn drop(&mut self) {
         if self.layout().size() != 0 {

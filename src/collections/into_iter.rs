@@ -1,19 +1,19 @@
 //! Iterating over a `Vec` by value.
 
-use super::chunk::Chunk;
+use super::{Pool, chunk::Chunk};
 use core::{fmt, iter::FusedIterator, ops::Range, ptr::NonNull};
 
 /// The items of a [`Vec`](crate::Vec), by value. Dropping it drops the rest, and frees the chunk.
-pub struct IntoIter<'cx, T> {
-    chunk: Chunk<'cx, T>,
+pub struct IntoIter<'cx, T, C: Pool> {
+    chunk: Chunk<'cx, T, C>,
     /// Invariant: the items at these indices are valid, and the iterator owns them.
     left: Range<usize>,
 }
 
-impl<'cx, T> IntoIter<'cx, T> {
+impl<'cx, T, C: Pool> IntoIter<'cx, T, C> {
     /// # Safety
     /// The first `len` items are valid, and nothing else drops them.
-    pub(super) unsafe fn new(chunk: Chunk<'cx, T>, len: usize) -> Self {
+    pub(super) unsafe fn new(chunk: Chunk<'cx, T, C>, len: usize) -> Self {
         Self { chunk, left: 0..len }
     }
 
@@ -32,7 +32,7 @@ impl<'cx, T> IntoIter<'cx, T> {
     }
 }
 
-impl<T> Iterator for IntoIter<'_, T> {
+impl<T, C: Pool> Iterator for IntoIter<'_, T, C> {
     type Item = T;
 
     #[inline]
@@ -47,7 +47,7 @@ impl<T> Iterator for IntoIter<'_, T> {
     }
 }
 
-impl<T> DoubleEndedIterator for IntoIter<'_, T> {
+impl<T, C: Pool> DoubleEndedIterator for IntoIter<'_, T, C> {
     #[inline]
     fn next_back(&mut self) -> Option<T> {
         // SAFETY: the item was in `left`, and no longer is.
@@ -55,18 +55,18 @@ impl<T> DoubleEndedIterator for IntoIter<'_, T> {
     }
 }
 
-impl<T> ExactSizeIterator for IntoIter<'_, T> {}
+impl<T, C: Pool> ExactSizeIterator for IntoIter<'_, T, C> {}
 
-impl<T> FusedIterator for IntoIter<'_, T> {}
+impl<T, C: Pool> FusedIterator for IntoIter<'_, T, C> {}
 
-impl<T> Drop for IntoIter<'_, T> {
+impl<T, C: Pool> Drop for IntoIter<'_, T, C> {
     fn drop(&mut self) {
         // SAFETY: the items that are left are valid, and the iterator owns them.
         unsafe { self.rest().drop_in_place() }
     }
 }
 
-impl<T: fmt::Debug> fmt::Debug for IntoIter<'_, T> {
+impl<T: fmt::Debug, C: Pool> fmt::Debug for IntoIter<'_, T, C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("IntoIter").field(&self.as_slice()).finish()
     }

@@ -94,11 +94,14 @@ macro_rules! equal_by_contents {
 mod boxed;
 mod chunk;
 mod into_iter;
+mod pool;
 mod string;
 mod vec;
 
 pub use boxed::Box;
 pub(crate) use boxed::FreeOnDrop;
 pub use into_iter::IntoIter;
+pub(crate) use pool::Chunks;
+pub use pool::Pool;
 pub use string::String;
 pub use vec::Vec;

@@ -1,36 +1,35 @@
 //! Text that grows in a context.
 
-use super::{Box, Vec};
+use super::{Box, Pool, Vec};
 use crate::base::error::AllocError;
-use crate::context::Context;
 use core::ops::{Deref, DerefMut};
 use core::{fmt, ptr::NonNull, str};
 
 /// UTF-8 text in a context. Dropping it frees its chunk.
 ///
 /// The methods have std's names. Where std's would abort or panic, these return an error and leave
-/// the text as it was: [`BadIndex`](AllocError::BadIndex), or one of [`Context::alloc_layout`]'s.
-pub struct String<'cx> {
+/// the text as it was: [`BadIndex`](AllocError::BadIndex), or one of [`Context::alloc_layout`](crate::Context::alloc_layout)'s.
+pub struct String<'cx, C: Pool> {
     /// Invariant: UTF-8.
-    bytes: Vec<'cx, u8>,
+    bytes: Vec<'cx, u8, C>,
 }
 
-impl<'cx> String<'cx> {
+impl<'cx, C: Pool> String<'cx, C> {
     /// An empty string, which takes no memory yet.
     #[inline]
-    pub const fn new_in(context: &'cx Context) -> Self {
+    pub const fn new_in(context: &'cx C) -> Self {
         Self { bytes: Vec::new_in(context) }
     }
 
     /// An empty string with room for exactly `capacity` bytes.
     #[inline]
-    pub fn with_capacity_in(capacity: usize, context: &'cx Context) -> Result<Self, AllocError> {
+    pub fn with_capacity_in(capacity: usize, context: &'cx C) -> Result<Self, AllocError> {
         Ok(Self { bytes: Vec::with_capacity_in(capacity, context)? })
     }
 
     /// A copy of `text`.
     #[inline]
-    pub fn from_str_in(text: &str, context: &'cx Context) -> Result<Self, AllocError> {
+    pub fn from_str_in(text: &str, context: &'cx C) -> Result<Self, AllocError> {
         let mut string = Self::with_capacity_in(text.len(), context)?;
         string.push_str(text)?;
         Ok(string)
@@ -38,7 +37,7 @@ impl<'cx> String<'cx> {
 
     /// The context that holds the text.
     #[inline]
-    pub const fn context(&self) -> &'cx Context {
+    pub const fn context(&self) -> &'cx C {
         self.bytes.context()
     }
 
@@ -88,9 +87,9 @@ impl<'cx> String<'cx> {
     #[inline]
     pub fn push_fmt(&mut self, args: fmt::Arguments<'_>) -> Result<(), AllocError> {
         /// Keeps the first error, even if a value's `Display` drops it.
-        struct Writer<'a, 'cx>(&'a mut String<'cx>, Result<(), AllocError>);
+        struct Writer<'a, 'cx, C: Pool>(&'a mut String<'cx, C>, Result<(), AllocError>);
 
-        impl fmt::Write for Writer<'_, '_> {
+        impl<C: Pool> fmt::Write for Writer<'_, '_, C> {
             fn write_str(&mut self, text: &str) -> fmt::Result {
                 self.0.push_str(text).map_err(|error| {
                     self.1 = self.1.and(Err(error));
@@ -168,7 +167,7 @@ impl<'cx> String<'cx> {
     }
 
     /// The bytes of the text.
-    pub fn into_bytes(self) -> Vec<'cx, u8> {
+    pub fn into_bytes(self) -> Vec<'cx, u8, C> {
         self.bytes
     }
 
@@ -176,7 +175,7 @@ impl<'cx> String<'cx> {
     ///
     /// # Errors
     /// Gives the string back if [`shrink_to_fit`](Self::shrink_to_fit) fails.
-    pub fn into_boxed_str(self) -> Result<Box<'cx, str>, Self> {
+    pub fn into_boxed_str(self) -> Result<Box<'cx, str, C>, Self> {
         let context = self.context();
         let bytes = Box::into_raw(self.bytes.into_boxed_slice().map_err(|bytes| Self { bytes })?);
         // SAFETY: the bytes are UTF-8, and a `str` has their layout.
@@ -184,7 +183,7 @@ impl<'cx> String<'cx> {
     }
 }
 
-impl Deref for String<'_> {
+impl<C: Pool> Deref for String<'_, C> {
     type Target = str;
 
     #[inline]
@@ -194,7 +193,7 @@ impl Deref for String<'_> {
     }
 }
 
-impl DerefMut for String<'_> {
+impl<C: Pool> DerefMut for String<'_, C> {
     #[inline]
     fn deref_mut(&mut self) -> &mut str {
         // SAFETY: the bytes are always UTF-8.
@@ -202,7 +201,7 @@ impl DerefMut for String<'_> {
     }
 }
 
-impl fmt::Write for String<'_> {
+impl<C: Pool> fmt::Write for String<'_, C> {
     #[inline]
     fn write_char(&mut self, character: char) -> fmt::Result {
         self.push(character).map_err(|_| fmt::Error)
@@ -214,24 +213,24 @@ impl fmt::Write for String<'_> {
     }
 }
 
-impl fmt::Display for String<'_> {
+impl<C: Pool> fmt::Display for String<'_, C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self.as_str(), f)
     }
 }
 
-impl AsRef<[u8]> for String<'_> {
+impl<C: Pool> AsRef<[u8]> for String<'_, C> {
     fn as_ref(&self) -> &[u8] {
         &self.bytes
     }
 }
 
-like_target!([] String<'_>, str, str);
+like_target!([C: Pool] String<'_, C>, str, str);
 
 equal_by_contents! {
-    [] String<'_>, String<'_>;
-    [] String<'_>, str;
-    [] String<'_>, &str;
-    [] str, String<'_>;
-    [] &str, String<'_>;
+    [C: Pool, D: Pool] String<'_, C>, String<'_, D>;
+    [C: Pool] String<'_, C>, str;
+    [C: Pool] String<'_, C>, &str;
+    [C: Pool] str, String<'_, C>;
+    [C: Pool] &str, String<'_, C>;
 }

@@ -1,8 +1,8 @@
 //! A list that grows in a context.
 
-use super::{Box, IntoIter, chunk::Chunk};
+use super::{Box, IntoIter, Pool, chunk::Chunk};
 use crate::base::{bytes, error::AllocError};
-use crate::context::Context;
+use crate::raw::blocks::Terms;
 use core::ops::{Deref, DerefMut};
 use core::{mem::ManuallyDrop, ptr, ptr::NonNull, slice};
 
@@ -10,7 +10,7 @@ use core::{mem::ManuallyDrop, ptr, ptr::NonNull, slice};
 ///
 /// The methods have std's names. Where std's would abort or panic, these return an error and leave
 /// the list as it was: [`BadIndex`](AllocError::BadIndex), or one of
-/// [`Context::alloc_layout`]'s. An item that could not be added is dropped.
+/// [`Context::alloc_layout`](crate::Context::alloc_layout)'s. An item that could not be added is dropped.
 ///
 /// ```
 /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "doc")?;
@@ -20,22 +20,22 @@ use core::{mem::ManuallyDrop, ptr, ptr::NonNull, slice};
 /// assert_eq!(readings, [21, 22]);
 /// # Ok::<(), memcx::AllocError>(())
 /// ```
-pub struct Vec<'cx, T> {
-    chunk: Chunk<'cx, T>,
+pub struct Vec<'cx, T, C: Pool> {
+    chunk: Chunk<'cx, T, C>,
     /// Invariant: this many items at the start of the chunk are valid, and the list owns them.
     len: usize,
 }
 
-impl<'cx, T> Vec<'cx, T> {
+impl<'cx, T, C: Pool> Vec<'cx, T, C> {
     /// An empty list, which takes no memory yet.
     #[inline]
-    pub const fn new_in(context: &'cx Context) -> Self {
+    pub const fn new_in(context: &'cx C) -> Self {
         Self { chunk: Chunk::new(context), len: 0 }
     }
 
     /// An empty list with room for exactly `capacity` items.
     #[inline]
-    pub fn with_capacity_in(capacity: usize, context: &'cx Context) -> Result<Self, AllocError> {
+    pub fn with_capacity_in(capacity: usize, context: &'cx C) -> Result<Self, AllocError> {
         let mut list = Self::new_in(context);
         list.chunk.resize(capacity)?;
         Ok(list)
@@ -43,7 +43,7 @@ impl<'cx, T> Vec<'cx, T> {
 
     /// The context that holds the items.
     #[inline]
-    pub const fn context(&self) -> &'cx Context {
+    pub const fn context(&self) -> &'cx C {
         self.chunk.context()
     }
 
@@ -290,13 +290,13 @@ impl<'cx, T> Vec<'cx, T> {
     ///
     /// # Errors
     /// Gives the list back if [`shrink_to_fit`](Self::shrink_to_fit) fails.
-    pub fn into_boxed_slice(mut self) -> Result<Box<'cx, [T]>, Self> {
+    pub fn into_boxed_slice(mut self) -> Result<Box<'cx, [T], C>, Self> {
         let context = self.context();
         // An empty chunk comes from the context too, since the box will free it there.
         let start = match self.shrink_to_fit() {
             Ok(()) if size_of_val(self.as_slice()) != 0 => Ok(self.chunk.start()),
             Ok(()) => context
-                .alloc_layout(core::alloc::Layout::for_value(self.as_slice()))
+                .alloc_on(core::alloc::Layout::for_value(self.as_slice()), Terms::empty())
                 .map(NonNull::cast),
             Err(error) => Err(error),
         };
@@ -311,7 +311,7 @@ impl<'cx, T> Vec<'cx, T> {
     }
 }
 
-impl Vec<'_, u8> {
+impl<C: Pool> Vec<'_, u8, C> {
     /// Adds bytes at the end.
     #[cfg_attr(not(memcx_small), inline(always))]
     pub(super) fn append_bytes(&mut self, more: &[u8]) -> Result<(), AllocError> {
@@ -342,14 +342,14 @@ impl Drop for LateLen<'_> {
 ///
 /// Invariant: of the list's first `len` slots, those in `kept..seen` hold nothing that needs
 /// dropping, and the rest hold valid items.
-struct Gap<'a, 'cx, T> {
+struct Gap<'a, 'cx, T, C: Pool> {
     kept: usize,
     seen: usize,
     len: usize,
-    list: &'a mut Vec<'cx, T>,
+    list: &'a mut Vec<'cx, T, C>,
 }
 
-impl<T> Drop for Gap<'_, '_, T> {
+impl<T, C: Pool> Drop for Gap<'_, '_, T, C> {
     fn drop(&mut self) {
         let after = self.len - self.seen;
         // SAFETY: the items after the gap are valid, and move to its start.
@@ -358,7 +358,7 @@ impl<T> Drop for Gap<'_, '_, T> {
     }
 }
 
-impl<T> Drop for Vec<'_, T> {
+impl<T, C: Pool> Drop for Vec<'_, T, C> {
     #[inline]
     fn drop(&mut self) {
         // SAFETY: the first `len` items are valid, and the list owns them.
@@ -366,7 +366,7 @@ impl<T> Drop for Vec<'_, T> {
     }
 }
 
-impl<T> Deref for Vec<'_, T> {
+impl<T, C: Pool> Deref for Vec<'_, T, C> {
     type Target = [T];
 
     #[inline]
@@ -376,7 +376,7 @@ impl<T> Deref for Vec<'_, T> {
     }
 }
 
-impl<T> DerefMut for Vec<'_, T> {
+impl<T, C: Pool> DerefMut for Vec<'_, T, C> {
     #[inline]
     fn deref_mut(&mut self) -> &mut [T] {
         // SAFETY: the first `len` items are valid, and the list owns them.
@@ -384,18 +384,18 @@ impl<T> DerefMut for Vec<'_, T> {
     }
 }
 
-impl<'cx, T> IntoIterator for Vec<'cx, T> {
+impl<'cx, T, C: Pool> IntoIterator for Vec<'cx, T, C> {
     type Item = T;
-    type IntoIter = IntoIter<'cx, T>;
+    type IntoIter = IntoIter<'cx, T, C>;
 
-    fn into_iter(self) -> IntoIter<'cx, T> {
+    fn into_iter(self) -> IntoIter<'cx, T, C> {
         let list = ManuallyDrop::new(self);
         // SAFETY: the list gives up its chunk and its items.
         unsafe { IntoIter::new(ptr::read(&list.chunk), list.len) }
     }
 }
 
-impl<'a, T> IntoIterator for &'a Vec<'_, T> {
+impl<'a, T, C: Pool> IntoIterator for &'a Vec<'_, T, C> {
     type Item = &'a T;
     type IntoIter = slice::Iter<'a, T>;
 
@@ -404,7 +404,7 @@ impl<'a, T> IntoIterator for &'a Vec<'_, T> {
     }
 }
 
-impl<'a, T> IntoIterator for &'a mut Vec<'_, T> {
+impl<'a, T, C: Pool> IntoIterator for &'a mut Vec<'_, T, C> {
     type Item = &'a mut T;
     type IntoIter = slice::IterMut<'a, T>;
 
@@ -414,7 +414,7 @@ impl<'a, T> IntoIterator for &'a mut Vec<'_, T> {
 }
 
 #[cfg(feature = "std")]
-impl std::io::Write for Vec<'_, u8> {
+impl<C: Pool> std::io::Write for Vec<'_, u8, C> {
     #[inline]
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
         self.append_bytes(bytes).map_err(|_| std::io::ErrorKind::OutOfMemory)?;
@@ -426,14 +426,14 @@ impl std::io::Write for Vec<'_, u8> {
     }
 }
 
-like_target!([T] Vec<'_, T>, [T], T);
+like_target!([T, C: Pool] Vec<'_, T, C>, [T], T);
 
 equal_by_contents! {
-    [T: PartialEq<U>, U] Vec<'_, T>, Vec<'_, U>;
-    [T: PartialEq<U>, U] Vec<'_, T>, [U];
-    [T: PartialEq<U>, U] Vec<'_, T>, &[U];
-    [T: PartialEq<U>, U] [T], Vec<'_, U>;
-    [T: PartialEq<U>, U] &[T], Vec<'_, U>;
-    [T: PartialEq<U>, U, const N: usize] Vec<'_, T>, [U; N];
-    [T: PartialEq<U>, U, const N: usize] Vec<'_, T>, &[U; N];
+    [T: PartialEq<U>, U, C: Pool, D: Pool] Vec<'_, T, C>, Vec<'_, U, D>;
+    [T: PartialEq<U>, U, C: Pool] Vec<'_, T, C>, [U];
+    [T: PartialEq<U>, U, C: Pool] Vec<'_, T, C>, &[U];
+    [T: PartialEq<U>, U, C: Pool] [T], Vec<'_, U, C>;
+    [T: PartialEq<U>, U, C: Pool] &[T], Vec<'_, U, C>;
+    [T: PartialEq<U>, U, C: Pool, const N: usize] Vec<'_, T, C>, [U; N];
+    [T: PartialEq<U>, U, C: Pool, const N: usize] Vec<'_, T, C>, &[U; N];
 }

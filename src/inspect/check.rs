@@ -20,19 +20,24 @@ impl<K: Kind> Context<K> {
     /// # Errors
     /// The first fault found.
     pub fn check(&self) -> Result<(), Corruption> {
-        // The walk follows a context's children only after it has yielded that context, so a
-        // broken list is reported before it is followed.
-        let mut held = 0_usize;
-        // SAFETY: no user code runs.
-        for (header, _) in unsafe { subtree(self.header()) } {
-            header.ledger().verify(header)?;
-            verify(header).map_err(|fault| header.blame(fault))?;
-            held = held.wrapping_add(header.blocks().held());
-        }
-        match self.header().blocks().own_limit() {
-            Some(limit) if limit.held() != held => Err(self.header().blame(Fault::Limit)),
-            _ => Ok(()),
-        }
+        subtree_of(self.header(), |_| 0)
+    }
+}
+
+/// `lent` gives the bytes that a context is charged for beside its own blocks. It only reads.
+pub(crate) fn subtree_of(top: &Header, lent: fn(&Header) -> usize) -> Result<(), Corruption> {
+    // The walk follows a context's children only after it has yielded that context, so a broken list
+    // is reported before it is followed.
+    let mut held = 0_usize;
+    // SAFETY: no user code runs.
+    for (header, _) in unsafe { subtree(top) } {
+        header.ledger().verify(header)?;
+        verify(header).map_err(|fault| header.blame(fault))?;
+        held = held.wrapping_add(header.blocks().held()).wrapping_add(lent(header));
+    }
+    match top.blocks().own_limit() {
+        Some(limit) if limit.held() != held => Err(top.blame(Fault::Limit)),
+        _ => Ok(()),
     }
 }
 
@@ -45,7 +50,7 @@ fn verify(header: &Header) -> Result<(), Fault> {
         ensure(child.blocks().outer_limits() == blocks.limits(), Fault::Limit)?;
     }
     let nearest = blocks.limits().nearest();
-    let within = nearest.is_none_or(|limit| (blocks.held()..=limit.max()).contains(&limit.held()));
+    let within = nearest.is_none_or(|it| it.is_kept() && blocks.held() <= it.held());
     ensure(within, Fault::Limit)?;
     ensure(blocks.is_intact(), Fault::BlockList)?;
 

@@ -85,29 +85,30 @@ impl<K: Kind> Context<K> {
     /// the places go first to contexts whose limit has refused a request.
     ///
     /// Takes constant stack beside the report itself, and for a given `N` time linear in the
-    /// contexts, blocks and free chunks.
+    /// contexts, as each takes for its [`stats`](Self::stats).
     pub fn report<const N: usize>(&self) -> Report<N> {
-        Report::of(self.header())
+        let mut report = Report::new(self.name(), self.id());
+        report.add_subtree(self.header(), Stats::of);
+        report
     }
 }
 
 impl<const N: usize> Report<N> {
-    fn of(top: &Header) -> Self {
+    /// A report of no context yet.
+    pub(crate) fn new(name: &'static str, id: Option<u32>) -> Self {
         let (total, omitted) = Default::default();
-        let mut report = Self {
-            name: top.name(),
-            id: top.status().id(),
-            entries: heapless::Vec::new(),
-            total,
-            omitted,
-        };
+        Self { name, id, entries: heapless::Vec::new(), total, omitted }
+    }
+
+    /// `stats_of` only reads.
+    pub(crate) fn add_subtree(&mut self, top: &Header, stats_of: fn(&Header) -> Stats) {
         let mut pins_left = N.div_ceil(2);
         // SAFETY: no user code runs.
         for (header, depth) in unsafe { subtree(top) } {
-            let stats = Stats::of(header);
+            let stats = stats_of(header);
             let pinned = pins_left > 0 && stats.limit.is_some_and(|limit| limit.refusals > 0);
             pins_left -= usize::from(pinned);
-            report.offer(ReportEntry {
+            self.offer(ReportEntry {
                 name: header.name(),
                 id: header.status().id(),
                 kind: kind::name_of(header),
@@ -121,7 +122,6 @@ impl<const N: usize> Report<N> {
                     .map_or(0, |parent| parent.pointer().addr().get()),
             });
         }
-        report
     }
 
     /// Adds an entry at the end. If there is no room, the newest of the lowest rank is summed up.

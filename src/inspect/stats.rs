@@ -34,29 +34,29 @@ pub struct Stats {
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub struct LimitStats {
-    /// The limit, from [`Config::limit`](crate::Config::limit).
+    /// The limit, from [`Config::limit`](crate::Config::limit) or a later `set_limit`.
     pub max: usize,
     /// The size of every block in the subtree.
     pub held: usize,
     /// The most that `held` has been. It survives reset.
     pub peak: usize,
     /// The requests that this limit refused, anywhere in the subtree. When several limits have no
-    /// room, the nearest counts the request.
+    /// room, the nearest counts the request. It stops at 2<sup>31</sup> − 1.
     pub refusals: u32,
 }
 
 impl<K: Kind> Context<K> {
     /// This context's figures.
     ///
-    /// Allocating and freeing count nothing, so this takes time linear in the context's blocks and
-    /// free chunks.
+    /// Takes time linear in the context's blocks. Where memory is ample, an
+    /// [`AllocSet`](crate::AllocSet) also visits each free chunk.
     pub fn stats(&self) -> Stats {
         Stats::of(self.header())
     }
 }
 
 impl Stats {
-    pub(super) fn of(header: &Header) -> Self {
+    pub(crate) fn of(header: &Header) -> Self {
         let blocks = header.blocks();
         let (count, abandoned) = blocks.census();
         // Only `check` reports a fault; here it just leaves the figure short.

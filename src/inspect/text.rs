@@ -79,7 +79,12 @@ text!([] Line<'_>, |line, f| {
         put!(f, ", {} failed", Count(stats.refusals as usize, "request"));
     }
     if let Some(limit) = stats.limit {
-        put!(f, "; limit {}: {} used, peak {}", limit.max, limit.held, limit.peak);
+        if limit.max == usize::MAX {
+            put!(f, "; no limit");
+        } else {
+            put!(f, "; limit {}", limit.max);
+        }
+        put!(f, ": {} used, peak {}", limit.held, limit.peak);
         if limit.refusals > 0 {
             put!(f, ", REFUSED {}", Count(limit.refusals as usize, "request"));
         }

@@ -37,6 +37,7 @@ impl Cutter for Bump {
 
     const NAME: &'static str = "Bump";
     const IN_SHORTCUT: bool = true;
+    const ALWAYS_SHRINKS: bool = true;
 
     #[inline(always)]
     unsafe fn init(body: NonNull<Body<Self>>, _: Birth) {

@@ -101,6 +101,9 @@ pub(crate) trait Cutter: Sized + 'static {
     /// Whether its default blocks are half the size of its default keeper where memory is bounded.
     const HALF_STEPS: bool = false;
 
+    /// Whether `resize` never refuses a chunk that insists on shrinking.
+    const ALWAYS_SHRINKS: bool = false;
+
     /// What a header needs for calls through `&Context`. `None` if it has that already.
     const OPS: Option<&'static Ops> = Some(&{
         let (alloc, free): (Alloc<Self>, Free<Self>) = match Self::IN_SHORTCUT {
@@ -156,6 +159,10 @@ pub(crate) trait Cutter: Sized + 'static {
             Self::trim(body);
         }
     }
+
+    /// Gives up some speed for a shorter worst call, since the context is used under a lock. It is
+    /// called after creation, and after each call that may have added a block.
+    fn keep_calls_short(_body: &Body<Self>) {}
 
     /// Allocates a chunk in the common case, and changes nothing otherwise.
     fn alloc_fast(body: &Body<Self>, layout: Layout) -> Option<NonNull<u8>>;

@@ -88,6 +88,16 @@ macro_rules! declare {
             by_tag!(header, [$($module::$kind),*], |K, body| K::follow_no_grow(body), ())
         }
 
+        /// Whether the kind with this tag never refuses a chunk that insists on shrinking.
+        pub fn always_shrinks(tag: u32) -> bool {
+            [$($module::$kind::ALWAYS_SHRINKS,)*].get(tag as usize) == Some(&true)
+        }
+
+        /// See `Cutter::keep_calls_short`.
+        pub fn keep_calls_short(header: &Header) {
+            by_tag!(header, [$($module::$kind),*], |K, body| K::keep_calls_short(body), ())
+        }
+
         /// Examines the state of a header's kind, and returns the bytes that are free.
         pub fn survey(header: &Header, audit: &mut Audit<'_>) -> Result<usize, Fault> {
             by_tag!(header, [$($module::$kind),*], |K, body| K::survey(body, audit), Err(Fault::Tree))

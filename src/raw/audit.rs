@@ -12,18 +12,25 @@ pub struct Audit<'b> {
     recent: Range<usize>,
     /// More free bytes than the context holds mean that a list loops.
     bytes_left: usize,
+    is_strict: bool,
 }
 
 impl<'b> Audit<'b> {
     /// Looks each address up among the blocks.
     pub fn strict(blocks: &'b Blocks) -> Self {
         let recent = blocks.keeper_start().addr().get()..blocks.keeper_end();
-        Self { blocks, recent, bytes_left: blocks.held() }
+        Self { blocks, recent, bytes_left: blocks.held(), is_strict: true }
     }
 
     /// Takes any address for one in a block, which spares the search.
     pub fn trusting(blocks: &'b Blocks) -> Self {
-        Self { recent: 0..usize::MAX, ..Self::strict(blocks) }
+        Self { recent: 0..usize::MAX, is_strict: false, ..Self::strict(blocks) }
+    }
+
+    /// Whether the free lists are to be followed. If not, a kind that counts its free bytes only
+    /// reads that count, since a shared context's figures are taken under its lock.
+    pub fn is_strict(&self) -> bool {
+        self.is_strict
     }
 
     /// Whether the `len` bytes at `addr` are aligned, and where a block keeps its chunks.

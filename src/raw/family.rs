@@ -71,6 +71,16 @@ impl Family {
         unsafe { self.siblings.unlink() }
     }
 
+    /// Makes the context a root.
+    ///
+    /// # Safety
+    /// It has a parent, on which it no longer relies for a source or a limit.
+    pub unsafe fn orphan(&self) {
+        // SAFETY: with no parent, the links to its siblings are not read.
+        unsafe { self.leave() };
+        self.parent.set(None);
+    }
+
     #[inline(always)]
     pub fn parent(&self) -> Option<&Header> {
         // SAFETY: the parent outlives this context.

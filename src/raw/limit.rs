@@ -10,14 +10,19 @@ use core::{alloc::Layout, cell::Cell, iter, ptr::NonNull};
 
 /// Invariant: `outer` outlives this record. It is in the keeper of an ancestor.
 pub struct Limit {
-    max: usize,
+    max: Cell<usize>,
     /// The bytes of every block in the subtree.
     held: Cell<usize>,
     peak: Cell<usize>,
+    /// The count, below `LOWERED`.
     refusals: Cell<u32>,
     outer: Cell<Option<NonNull<Limit>>>,
     calls: &'static Calls,
 }
+
+/// The limit has been lowered, and so may hold more than its `max`. A field of its own would add 8
+/// bytes to each keeper that has a limit.
+const LOWERED: u32 = 1 << 31;
 
 /// What every context needs from its limits. It is reached through the record, so that a program
 /// that creates no limit links none of it.
@@ -31,7 +36,8 @@ struct Calls {
 const CALLS: Calls = Calls {
     room: |nearest| nearest.chain().iter().fold(usize::MAX, |room, limit| room.min(limit.left())),
     scale: |nearest, growth| {
-        growth.under_limit(nearest.chain().iter().fold(usize::MAX, |max, limit| max.min(limit.max)))
+        growth
+            .under_limit(nearest.chain().iter().fold(usize::MAX, |max, limit| max.min(limit.max())))
     },
     acquire: |nearest, supply, layout, counts| {
         Reply::pack(nearest.chain().acquire_charged(supply, layout, counts))
@@ -50,7 +56,14 @@ impl Limit {
     #[inline]
     pub unsafe fn new(max: usize, outer: Chain<'_>) -> Self {
         let (held, peak, refusals) = (Cell::new(0), Cell::new(0), Cell::new(0));
-        Self { max, held, peak, refusals, outer: Cell::new(outer.pointer()), calls: &CALLS }
+        Self {
+            max: Cell::new(max),
+            held,
+            peak,
+            refusals,
+            outer: Cell::new(outer.pointer()),
+            calls: &CALLS,
+        }
     }
 
     /// Moves a limit that has been charged once into its keeper. It goes field by field, since a
@@ -62,15 +75,29 @@ impl Limit {
     pub unsafe fn move_to(self, place: NonNull<Self>) {
         // SAFETY: the outer limits are the same, and the record is written before it is borrowed.
         let moved = unsafe {
-            place.write(Self::new(self.max, self.outer()));
+            place.write(Self::new(self.max(), self.outer()));
             place.as_ref()
         };
         moved.held.set(self.held());
         moved.peak.set(self.held());
     }
 
+    #[inline(always)]
     pub fn max(&self) -> usize {
-        self.max
+        self.max.get()
+    }
+
+    /// It may be below what is held.
+    #[inline]
+    pub fn set_max(&self, max: usize) {
+        if max < self.max.replace(max) {
+            self.refusals.update(|word| word | LOWERED);
+        }
+    }
+
+    /// Whether it holds no more than it may, as far as can be told.
+    pub fn is_kept(&self) -> bool {
+        self.held() <= self.max() || self.refusals.get() & LOWERED != 0
     }
 
     #[inline(always)]
@@ -83,12 +110,12 @@ impl Limit {
     }
 
     pub fn refusals(&self) -> u32 {
-        self.refusals.get()
+        self.refusals.get() & !LOWERED
     }
 
     #[inline(always)]
     fn left(&self) -> usize {
-        self.max.saturating_sub(self.held())
+        self.max().saturating_sub(self.held())
     }
 
     /// This limit, and those above it.
@@ -113,7 +140,7 @@ impl Limit {
     /// Counts a request that this limit refused.
     #[inline]
     pub fn refuse(&self) -> AllocError {
-        self.refusals.set(self.refusals.get().saturating_add(1));
+        self.refusals.update(|word| word + u32::from(self.refusals() < LOWERED - 1));
         AllocError::LimitExceeded
     }
 }
@@ -200,6 +227,11 @@ impl<'a> Chain<'a> {
     #[inline(always)]
     pub fn discharge(self, bytes: usize) {
         self.recharge(bytes, 0);
+    }
+
+    /// Charges bytes that may yet be taken off again unused, and so count for no peak.
+    pub fn reserve(self, bytes: usize) {
+        self.iter().for_each(|limit| limit.held.set(limit.held() + bytes));
     }
 
     /// Replaces a charge of `old` bytes with one of `new`.

@@ -18,6 +18,22 @@ pub unsafe fn scrub(start: NonNull<u8>, len: usize, wipe: bool) {
     }
 }
 
+/// Zeroes memory at any address, with writes that the compiler cannot drop.
+///
+/// # Safety
+/// The `len` bytes at `start` are writable and unused.
+#[cold]
+#[inline(never)]
+pub unsafe fn wipe(start: NonNull<u8>, len: usize) {
+    let head = arith::padding(start.addr().get(), arith::GRAIN).min(len);
+    for at in 0..head {
+        // SAFETY: within `len`.
+        unsafe { start.add(at).write_volatile(0) };
+    }
+    // SAFETY: the rest is empty, or starts aligned.
+    unsafe { zero(start.add(head), len - head) };
+}
+
 /// # Safety
 /// As for `scrub`.
 #[cold]

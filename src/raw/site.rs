@@ -55,7 +55,7 @@ impl NewLimit {
         Self { max, acquire: acquire_limited }
     }
 
-    pub fn max(self) -> usize {
+    pub const fn max(self) -> usize {
         self.max
     }
 

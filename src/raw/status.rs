@@ -62,6 +62,15 @@ impl Seed {
     }
 
     #[inline(always)]
+    pub const fn has(self, marks: Marks) -> bool {
+        self.word & marks.bits() != 0
+    }
+
+    pub const fn without(self, marks: Marks) -> Self {
+        Self { word: self.word & !marks.bits(), ..self }
+    }
+
+    #[inline(always)]
     pub fn status(self) -> Status {
         Status { id: self.id, word: Cell::new(self.word) }
     }
@@ -132,5 +141,11 @@ impl Status {
     #[inline]
     pub fn refusals(&self) -> u32 {
         self.word.get() / ONE_REFUSAL
+    }
+
+    /// Puts back a count that `refusals` gave.
+    #[inline]
+    pub fn set_refusals(&self, count: u32) {
+        self.word.update(|word| word % ONE_REFUSAL + count.wrapping_mul(ONE_REFUSAL));
     }
 }

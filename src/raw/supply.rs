@@ -164,7 +164,7 @@ impl<'a> Supply<'a> {
     /// # Safety
     /// The source is an `S`.
     #[inline(always)]
-    unsafe fn source<S>(self) -> &'a S {
+    pub unsafe fn source<S>(self) -> &'a S {
         // SAFETY: the `Stored<S>` is live for `'a`.
         unsafe { &(*self.0.cast::<Stored<S>>().as_ptr()).source }
     }
@@ -238,6 +238,6 @@ impl<'a> Supply<'a> {
 
 /// Lets `Blocks::recover` find the block's provenance.
 #[inline(always)]
-fn expose(block: &Grant) {
+pub(super) fn expose(block: &Grant) {
     block.cast::<u8>().as_ptr().expose_provenance();
 }

@@ -13,8 +13,8 @@ use core::{alloc::Layout, ptr::NonNull};
 /// [`resize_within`](BlockSource::resize_within). That source may round the new size up by at most
 /// its hint. Joins are passed on.
 ///
-/// It needs compare-and-swap, so it is absent on targets such as Cortex-M0. Within one tree,
-/// [`Config::limit`](crate::Config::limit) does the same on every target.
+/// It takes no lock, but needs compare-and-swap, so it is absent on targets such as Cortex-M0. A
+/// [`SharedContext`](crate::SharedContext) does the same on every target, and is in a report.
 ///
 /// ```
 /// use memcx::{Root, source::{Quota, StaticArena}};
@@ -28,7 +28,7 @@ use core::{alloc::Layout, ptr::NonNull};
 /// ```
 pub struct Quota<S> {
     source: S,
-    max: usize,
+    max: AtomicUsize,
     used: AtomicUsize,
     peak: AtomicUsize,
 }
@@ -36,7 +36,19 @@ pub struct Quota<S> {
 impl<S> Quota<S> {
     /// A source that has at most `max_bytes` out from `source` at a time.
     pub const fn new(source: S, max_bytes: usize) -> Self {
-        Self { source, max: max_bytes, used: AtomicUsize::new(0), peak: AtomicUsize::new(0) }
+        let max = AtomicUsize::new(max_bytes);
+        Self { source, max, used: AtomicUsize::new(0), peak: AtomicUsize::new(0) }
+    }
+
+    /// The most that it grants at a time.
+    pub fn max(&self) -> usize {
+        self.max.load(Relaxed)
+    }
+
+    /// Changes [`max`](Self::max). A figure below what is [`used`](Self::used) takes nothing away,
+    /// and refuses growth until there is room.
+    pub fn set_max(&self, bytes: usize) {
+        self.max.store(bytes, Relaxed);
     }
 
     /// The bytes granted and not yet released, with those of requests in progress.
@@ -55,7 +67,7 @@ impl<S> Quota<S> {
         loop {
             let sum = used
                 .checked_add(bytes)
-                .filter(|&sum| sum <= self.max)
+                .filter(|&sum| sum <= self.max() || bytes == 0)
                 .ok_or(AllocError::LimitExceeded)?;
             match self.used.compare_exchange_weak(used, sum, Relaxed, Relaxed) {
                 Ok(_) => return Ok(sum),
@@ -129,7 +141,7 @@ unsafe impl<S: BlockSource> BlockSource for Quota<S> {
         // SAFETY: lowering `most` keeps all that is asked of the caller true.
         let attempt = |most| unsafe { self.resize_reserved(block, old, bounds.at_most(most)) };
         attempt(tight).or_else(|| {
-            let allowed = old.size().saturating_add(self.max - self.used());
+            let allowed = old.size().saturating_add(self.max().saturating_sub(self.used()));
             let rounded = bounds.least.saturating_add(self.source.hints().block_size);
             let loose = rounded.min(allowed).min(bounds.most);
             (loose > tight).then(|| attempt(loose))?
@@ -146,9 +158,9 @@ unsafe impl<S: BlockSource> BlockSource for Quota<S> {
     }
 
     fn hints(&self) -> Hints {
-        let hints = self.source.hints();
+        let (hints, max) = (self.source.hints(), self.max());
         hints
-            .with_block_size(arith::fit(arith::share(hints.block_size, self.max), self.max))
+            .with_block_size(arith::fit(arith::share(hints.block_size, max), max))
             .with_bounded(true)
     }
 }

@@ -4,6 +4,7 @@ use super::walk::subtree;
 use crate::base::flags::Flags;
 use crate::raw::family::Family;
 use crate::raw::header::Header;
+use crate::raw::limit::Chain;
 use crate::raw::status::Marks;
 
 /// Makes a context a child of `new`, if the sources and the limits allow it.
@@ -59,6 +60,23 @@ unsafe fn move_charge(top: &Header, old: &Header, new: &Header) -> bool {
         }
     }
     true
+}
+
+/// Takes a context out of its tree and off its ancestors' limits, so that it can be deleted without
+/// touching them. It does nothing to a root.
+///
+/// # Safety
+/// The context has no child, and stores its own source.
+pub unsafe fn cut_loose(context: &Header) {
+    let (Some(parent), blocks) = (context.family().parent(), context.blocks()) else { return };
+    context.ledger().clear(context);
+    parent.ledger().inherit(context.ledger());
+    blocks.outer_limits().discharge(blocks.held());
+    // SAFETY: no outer limit is left to outlive it, and its source is its own.
+    unsafe {
+        blocks.set_outer_limits(Chain::NONE);
+        context.family().orphan();
+    }
 }
 
 /// Replaces a context's flags, except that it keeps a `WIPE` that its parent has.

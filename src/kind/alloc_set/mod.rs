@@ -12,6 +12,7 @@
 #[cfg(target_pointer_width = "64")]
 pub(super) mod classes;
 pub(super) mod merging;
+mod way;
 
 use super::cutter::{Birth, Body, Cutter};
 use crate::base::error::Result;
@@ -23,6 +24,7 @@ use crate::raw::ops::{Resize, Resized};
 use classes::Classes;
 use core::{alloc::Layout, ptr::NonNull};
 use merging::Merging;
+use way::Way;
 
 /// The general kind: chunks of any size, freed in any order.
 ///
@@ -40,26 +42,12 @@ use merging::Merging;
 #[non_exhaustive]
 pub struct AllocSet;
 
-/// The first field of either way's state, which says whose the rest is.
-#[repr(C)]
-pub(crate) struct Way {
-    #[cfg(target_pointer_width = "64")]
-    merges: usize,
-}
-
-impl Way {
-    const MERGING: Self = Self {
-        #[cfg(target_pointer_width = "64")]
-        merges: 1,
-    };
-}
-
 /// Evaluates `$call` with `$way` as the context's way, and `$body` as that way's body.
 macro_rules! forward {
     ($body:ident, $way:ident => $call:expr) => {
         match $body.state() {
             #[cfg(target_pointer_width = "64")]
-            Way { merges: 0 } => {
+            way if !way.merges() => {
                 type $way = Classes;
                 // SAFETY: `Classes::init` wrote this state.
                 let $body = unsafe { Body::<Classes>::around($body.header()) };
@@ -85,6 +73,7 @@ impl Cutter for AllocSet {
     const AMPLE_SIZE: usize = Self::BOUNDED_SIZE;
     const IN_SHORTCUT: bool = true;
     const HALF_STEPS: bool = true;
+    const ALWAYS_SHRINKS: bool = true;
     const BOUNDED_SIZE: usize = Body::<Merging>::SIZE;
 
     #[inline(always)]
@@ -110,6 +99,10 @@ impl Cutter for AllocSet {
 
     fn follow_no_grow(body: &Body<Self>) {
         forward!(body, W => W::follow_no_grow(body))
+    }
+
+    fn keep_calls_short(body: &Body<Self>) {
+        forward!(body, W => W::keep_calls_short(body))
     }
 
     #[inline(always)]

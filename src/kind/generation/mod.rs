@@ -221,7 +221,10 @@ impl Cutter for Generation {
         if !audit.covers(cursor) || !audit.covers(run) {
             return Err(Fault::Cursor);
         }
-        let in_holes = keeper_holes.survey(audit)? + other_holes.survey(audit)?;
+        let in_holes = match audit.is_strict() {
+            true => keeper_holes.survey(audit)? + other_holes.survey(audit)?,
+            false => 0,
+        };
         // The tallies also count the holes that are too short for a list.
         let free = body.unused_bytes().ok_or(Fault::BlockCount)?;
         if cursor.room() + run.room() + in_holes <= free {

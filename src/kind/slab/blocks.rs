@@ -11,6 +11,7 @@ use crate::base::error::{AllocError, Result};
 use crate::base::fault::Fault;
 use crate::base::poison;
 use crate::kind::cutter::Body;
+use crate::raw::audit::Audit;
 use crate::raw::blocks::{Blocks, Terms};
 use core::{alloc::Layout, iter, ptr::NonNull};
 
@@ -117,14 +118,14 @@ impl Body<Slab> {
     }
 
     /// Examines every block but the keeper, and returns their free bytes.
-    pub(super) fn survey_blocks(&self) -> core::result::Result<usize, Fault> {
+    pub(super) fn survey_blocks(&self, audit: &Audit<'_>) -> core::result::Result<usize, Fault> {
         let (state, mut free) = (self.state(), 0);
         // SAFETY: nothing is released here.
         for payload in unsafe { self.blocks().payloads() } {
             // SAFETY: each ordinary block's payload is its `Slots`, and then the slots.
             let (slots, start) =
                 unsafe { (payload.cast::<Slots>().as_ref(), payload.cast().add(SLOTS)) };
-            free += slots.survey(state.shape, start, end_of(payload))?;
+            free += slots.survey(state.shape, start, end_of(payload), audit)?;
         }
         let next = |block: &NonNull<Trailer>| state.index.after(block.addr().get());
         for block in iter::successors(state.index.after(0), next) {
@@ -133,7 +134,8 @@ impl Body<Slab> {
             if state.index.find(trailer.start().addr().get()) != Some(block) {
                 return Err(Fault::BlockList);
             }
-            free += trailer.slots().survey(state.shape, trailer.start(), block.addr().get())?;
+            free +=
+                trailer.slots().survey(state.shape, trailer.start(), block.addr().get(), audit)?;
         }
         Ok(free)
     }

@@ -202,11 +202,11 @@ impl Cutter for Slab {
         })
     }
 
-    fn survey(body: &Body<Self>, _: &mut Audit<'_>) -> core::result::Result<usize, Fault> {
+    fn survey(body: &Body<Self>, audit: &mut Audit<'_>) -> core::result::Result<usize, Fault> {
         let (State { shape, dense, sparse, empty, keeper, .. }, blocks) =
             (body.state(), body.blocks());
-        let free = keeper.survey(*shape, blocks.keeper_start(), blocks.keeper_end())?
-            + body.survey_blocks()?;
+        let free = keeper.survey(*shape, blocks.keeper_start(), blocks.keeper_end(), audit)?
+            + body.survey_blocks(audit)?;
         let bins_intact = [dense, sparse, empty].iter().all(|bin| bin.is_intact());
         if bins_intact { Ok(free) } else { Err(Fault::BlockList) }
     }

@@ -5,6 +5,7 @@ use crate::base::arith::{self, GRAIN, round_up};
 use crate::base::fault::Fault;
 use crate::base::list::{FreeList, Node};
 use crate::base::poison;
+use crate::raw::audit::Audit;
 use core::{cell::Cell, ptr::NonNull};
 
 /// Invariants:
@@ -167,13 +168,23 @@ impl Slots {
     }
 
     /// Examines a block whose slots should lie in `start..end`, and returns its free bytes.
-    pub fn survey(&self, shape: Shape, start: NonNull<u8>, end: usize) -> Result<usize, Fault> {
+    pub fn survey(
+        &self,
+        shape: Shape,
+        start: NonNull<u8>,
+        end: usize,
+        audit: &Audit<'_>,
+    ) -> Result<usize, Fault> {
         let (first, stride) = (shape.first_slot(start).addr(), shape.stride());
         let used = self.fresh().wrapping_sub(first);
         if used > end.saturating_sub(first) || self.end() > end {
             return Err(Fault::Cursor);
         }
         let cut = used.checked_div(stride).unwrap_or(0);
+        let uncut = self.end().saturating_sub(self.fresh());
+        if !audit.is_strict() {
+            return Ok(cut.saturating_sub(self.live()) * stride + uncut);
+        }
         // A list with more entries than there are slots has a loop.
         let mut entries = 0..cut;
         let listed = self.free.count(|chunk| {
@@ -184,6 +195,6 @@ impl Slots {
         if self.live() != cut - listed {
             return Err(Fault::BlockCount);
         }
-        Ok(listed * stride + self.end().saturating_sub(self.fresh()))
+        Ok(listed * stride + uncut)
     }
 }

@@ -1,9 +1,12 @@
 //! The blocks that a context holds, and all its dealings with its source and its limits.
 
+mod lift;
 mod own;
 mod record;
 mod reshape;
 mod spare;
+
+pub use lift::Lifted;
 
 use super::growth::Growth;
 use super::limit::{Chain, Limit};

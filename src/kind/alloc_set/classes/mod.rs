@@ -20,7 +20,7 @@ pub mod shortcut;
 mod span;
 mod trim;
 
-use super::Way;
+use super::way::Way;
 use crate::base::arith::{self, GRAIN, PAD_MAX, SMALL_MAX, last_byte, round_up};
 use crate::base::error::Result;
 use crate::base::fault::Fault;
@@ -95,7 +95,7 @@ impl Cutter for Classes {
         let state = Body::state_place(body);
         // SAFETY: the keeper has room for the state, whose `small` needs no value.
         unsafe {
-            (&raw mut (*state).way).write(Way { merges: 0 });
+            (&raw mut (*state).way).write(Way::CLASSES);
             (&raw mut (*state).medium).write(Cell::new(None));
             (&raw mut (*state).spans).write(Spans::new());
         }

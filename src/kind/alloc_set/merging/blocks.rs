@@ -110,10 +110,7 @@ impl Body<Merging> {
             }
         }
         // An empty block that is too small must not be why the source or a limit refuses.
-        let at = self.state().cursor.at().addr().get();
-        if self.current().is_some_and(|payload| payload.addr().get() + SENTINEL == at) {
-            self.leave_block();
-        }
+        self.leave_empty_block();
         if self.is_large(layout, terms) {
             let stride = stride(layout.size());
             let tagged = Layout::from_size_align(stride, layout.align());
@@ -238,7 +235,20 @@ impl Body<Merging> {
         }
     }
 
-    /// Gives the source what the cursor has beyond one step, once it has more than two.
+    /// Gives back the cursor's block, if it has no chunk and is not the keeper.
+    #[inline]
+    fn leave_empty_block(&self) {
+        let State { cursor, current, .. } = self.state();
+        if current
+            .get()
+            .is_some_and(|start| start.addr().get() + SENTINEL == cursor.at().addr().get())
+        {
+            self.leave_block();
+        }
+    }
+
+    /// Gives the source what the cursor has beyond one step, once it has more than two. A source that
+    /// cannot cut a block gets it when it is empty.
     #[inline(always)]
     pub(super) fn shed_room(&self) {
         let room = self.state().cursor.room();
@@ -257,9 +267,12 @@ impl Body<Merging> {
         if let Some(payload) = self.current().filter(|_| cursor.room() / 2 > step) {
             self.stir_cache();
             // SAFETY: the payload is an ordinary block's, and is unused from the cursor on.
-            unsafe {
-                cursor.aim(cursor.at(), blocks.truncate(payload, cursor.at().addr().get() + step))
-            };
+            let end = unsafe { blocks.truncate(payload, cursor.at().addr().get() + step) };
+            if end == cursor.end() {
+                return self.leave_empty_block();
+            }
+            // SAFETY: the block now ends there.
+            unsafe { cursor.aim(cursor.at(), end) };
         }
     }
 

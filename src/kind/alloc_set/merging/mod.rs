@@ -26,7 +26,7 @@ mod runs;
 mod survey;
 mod tag;
 
-use super::Way;
+use super::way::Way;
 use crate::base::arith::{self, GRAIN, last_byte};
 use crate::base::error::Result;
 use crate::base::fault::Fault;
@@ -137,6 +137,13 @@ impl Cutter for Merging {
             body.close_cache();
         } else {
             body.release_empty_blocks();
+        }
+    }
+
+    /// The longest call is one that empties the cache.
+    fn keep_calls_short(body: &Body<Self>) {
+        if let Some(cache) = body.state().runs.cache() {
+            cache.tighten();
         }
     }
 

@@ -22,8 +22,8 @@ impl Body<Merging> {
             // SAFETY: the cursor is in a block, above its sentinel.
             verify_tag(unsafe { Tag::below(cursor.at()) }, false)?;
         }
-        let mut listed = 0;
-        for list in runs.heads() {
+        let (mut listed, is_strict) = (0, audit.is_strict());
+        for list in runs.heads().filter(|_| is_strict) {
             // SAFETY: `heads` gives the starts of lists.
             listed += unsafe { survey_runs(list, audit) }?;
         }

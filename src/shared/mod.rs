@@ -1,0 +1,45 @@
+//! The collections in a [`SharedContext`]. They are `Send` and `Sync` if their items are.
+//!
+//! ```
+//! use memcx::{Config, SharedContext, shared, source::StaticArena};
+//!
+//! static ARENA: StaticArena<8192> = StaticArena::new();
+//! static NET: SharedContext = SharedContext::new(&ARENA, Config::alloc_set("net"));
+//!
+//! let mut packet = shared::Vec::new_in(&NET);
+//! packet.extend_from_slice(b"ping")?;
+//! std::thread::spawn(move || assert_eq!(packet, b"ping")).join().unwrap(); // and freed there
+//! # Ok::<(), memcx::AllocError>(())
+//! ```
+
+// A shared context is an ordinary one behind a lock. Its stored source is a relay, which notes what
+// the context wants, so that the real source is called only after the lock has been given up.
+//
+// | file | job |
+// |---|---|
+// | `context` | the type, and its lock |
+// | `relay` | what stands in for the source under the lock |
+// | `life` | creating and deleting |
+// | `chunks` | allocating, freeing and resizing |
+// | `lending` | being a source |
+// | `inspect` | figures and reports |
+
+mod chunks;
+pub(crate) mod context;
+mod inspect;
+mod lending;
+mod life;
+mod relay;
+
+use crate::lock::DefaultLock;
+use crate::pool;
+use context::SharedContext;
+
+/// A value in a [`SharedContext`], which is dropped and freed with the box. See [`pool::Box`].
+pub type Box<'cx, T, L = DefaultLock> = pool::Box<'cx, T, SharedContext<L>>;
+/// A list in a [`SharedContext`]. See [`pool::Vec`].
+pub type Vec<'cx, T, L = DefaultLock> = pool::Vec<'cx, T, SharedContext<L>>;
+/// Text in a [`SharedContext`]. See [`pool::String`].
+pub type String<'cx, L = DefaultLock> = pool::String<'cx, SharedContext<L>>;
+/// The items of a [`Vec`], by value. See [`pool::IntoIter`].
+pub type IntoIter<'cx, T, L = DefaultLock> = pool::IntoIter<'cx, T, SharedContext<L>>;
