@@ -82,6 +82,7 @@
 //! | `std` | both of those, and `io::Write` for `Vec<u8>` |
 //! | `defmt` | `defmt::Format` for the public types. The crate itself never logs |
 //! | `allocator-api2-02` | `Allocator` for `&Context`, `&Root` and `&Child`, as hashbrown needs |
+//! | `embedded-io-07` | `embedded_io::Write` for `Vec<u8>` |
 //! | `testing` | the `testing` module, which needs `alloc` and compare-and-swap |
 //! | `checks` | guards and records for chunks, so that `check` reports misuse. Takes more memory |
 //! | `valgrind` | tells valgrind, on x86-64, which bytes are in use. Takes more memory |

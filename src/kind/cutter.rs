@@ -105,7 +105,9 @@ pub(crate) trait Cutter: Sized + 'static {
     const ALWAYS_SHRINKS: bool = false;
 
     /// What a header needs for calls through `&Context`. `None` if it has that already.
-    const OPS: Option<&'static Ops> = Some(&{
+    const OPS: Option<&'static Ops> = Some(&Self::OWN_OPS);
+
+    const OWN_OPS: Ops = {
         let (alloc, free): (Alloc<Self>, Free<Self>) = match Self::IN_SHORTCUT {
             true => (Self::alloc_slow, Self::free_slow),
             false => (Self::alloc_apart, Self::free_apart),
@@ -121,7 +123,7 @@ pub(crate) trait Cutter: Sized + 'static {
                 reset: transmute::<Reset<Self>, ops::Reset>(reset),
             }
         }
-    });
+    };
 
     /// Whether `AnyKind`'s fast paths do all that this kind's do, so that its table can go straight
     /// to the slow ones.

@@ -74,21 +74,23 @@ impl Workload {
             let (mut chunks, mut live) = (VecDeque::new(), 0);
             for _ in &mut turns {
                 let (size, align) = self.sizes.pick(&mut rng);
-                live += cost(size);
+                // The tools' padding can cost a whole step of a large alignment.
+                let counted = cost(size).max((size + padding()).next_multiple_of(align));
+                live += counted;
                 if live > self.live && self.kind == Kind::Bump {
                     break;
                 }
                 while live > self.live {
-                    let (chunk, size) = match self.kind {
+                    let (chunk, counted) = match self.kind {
                         Kind::Generation => chunks.pop_front(),
                         _ => chunks.swap_remove_back(rng.usize(..chunks.len())),
                     }
                     .unwrap();
                     Chunk::free(chunk);
-                    live -= cost(size);
+                    live -= counted;
                 }
                 let chunk = Chunk::with(root, layout(size, align), AllocFlags::empty())?;
-                chunks.push_back((chunk, size));
+                chunks.push_back((chunk, counted));
             }
             assert_eq!(root.check(), Ok(()));
             drop(chunks);

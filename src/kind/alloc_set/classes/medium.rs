@@ -21,7 +21,7 @@ const MEDIUM_CLASSES: usize = 4 * (MEDIUM_MAX / SMALL_MAX).ilog2() as usize;
 const STEP: usize = SMALL_MAX / 4;
 
 const SIZES: [u16; MEDIUM_CLASSES] = {
-    let (mut sizes, mut index) = ([0; _], 0);
+    let (mut sizes, mut index) = ([0; MEDIUM_CLASSES], 0);
     while index < MEDIUM_CLASSES {
         sizes[index] = (((index % 4 + 5) * STEP) << (index / 4)) as u16;
         index += 1;
@@ -31,7 +31,7 @@ const SIZES: [u16; MEDIUM_CLASSES] = {
 
 /// The class for each `STEP` of size. Two loads take a third of the instructions of the arithmetic.
 const INDICES: [u8; MEDIUM_MAX / STEP] = {
-    let (mut indices, mut step, mut index) = ([0; _], 0, 0);
+    let (mut indices, mut step, mut index) = ([0; MEDIUM_MAX / STEP], 0, 0);
     while step < indices.len() {
         if step * STEP == SIZES[index] as usize {
             index += 1;

@@ -15,7 +15,7 @@ struct Batch(heapless::Vec<(NonNull<[u8]>, usize), 64>);
 impl Batch {
     /// The lowest of `payloads`, as many as fit.
     fn lowest(payloads: impl Iterator<Item = NonNull<[u8]>>) -> Self {
-        let mut batch = heapless::Vec::<(NonNull<[u8]>, usize), _>::new();
+        let Self(mut batch) = Self(heapless::Vec::new());
         for payload in payloads {
             let place = batch.partition_point(|(other, _)| other.addr() < payload.addr());
             if batch.is_full() && place < batch.len() {
