@@ -211,6 +211,30 @@ impl<K: Kind> Context<K> {
         }
     }
 
+    /// Frees a chunk only if the kind's inlined path can, which never calls the source. Says whether
+    /// it did.
+    ///
+    /// # Safety
+    /// As for `free`, if the result is `true`.
+    #[inline(always)]
+    pub(crate) unsafe fn free_at_once(&self, ptr: NonNull<u8>, layout: Layout) -> bool {
+        // SAFETY: the chunk is live and given up, and no tool has padded its layout.
+        !poison::ACTIVE && unsafe { K::free_fast(&self.0, self.0.blocks().recover(ptr), layout) }
+    }
+
+    /// # Safety
+    /// As for `free`, and `free_at_once` has just refused the chunk.
+    #[inline(always)]
+    pub(crate) unsafe fn free_rest(&self, ptr: NonNull<u8>, layout: Layout) {
+        // SAFETY: the chunk is live and given up. With no tool on, `free_fast` has refused it.
+        unsafe {
+            match poison::ACTIVE {
+                true => self.free(ptr, layout),
+                false => K::free_slow(&self.0, self.0.blocks().recover(ptr), layout),
+            }
+        }
+    }
+
     /// # Safety
     /// As for `free`, with a recovered pointer and the layout that `poison::pad` gave.
     #[inline(always)]

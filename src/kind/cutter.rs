@@ -104,6 +104,9 @@ pub(crate) trait Cutter: Sized + 'static {
     /// Whether `resize` never refuses a chunk that insists on shrinking.
     const ALWAYS_SHRINKS: bool = false;
 
+    /// The bytes of its keeper that a shared context would like beside its state.
+    const SHARED_EXTRA: usize = 0;
+
     /// What a header needs for calls through `&Context`. `None` if it has that already.
     const OPS: Option<&'static Ops> = Some(&Self::OWN_OPS);
 
@@ -161,6 +164,11 @@ pub(crate) trait Cutter: Sized + 'static {
             Self::trim(body);
         }
     }
+
+    /// # Safety
+    /// The context is new, and its memory is bounded. `extra` is `SHARED_EXTRA` unused bytes among
+    /// the reserved ones of its keeper, aligned to `GRAIN`.
+    unsafe fn take_extra(_body: &Body<Self>, _extra: NonNull<u8>) {}
 
     /// Gives up some speed for a shorter worst call, since the context is used under a lock. It is
     /// called after creation, and after each call that may have added a block.

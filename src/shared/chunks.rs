@@ -1,7 +1,7 @@
 //! Allocating, freeing and resizing in a shared context.
 
-use super::context::{SharedContext, relay_of};
-use super::relay::Order;
+use super::context::{SharedContext, on_errand, relay_of};
+use super::relay::{Order, Returns};
 use crate::base::arith::{GRAIN, dangling};
 use crate::base::error::{AllocError, Result};
 use crate::collections::{Chunks, Pool};
@@ -39,8 +39,17 @@ impl<L: Lock> SharedContext<L> {
             // SAFETY: the chunk has this size, and is given up.
             unsafe { wipe(ptr, layout.size()) };
         }
-        // SAFETY: the contract is the same.
-        self.serve(None, |context| unsafe { context.free(ptr, layout) });
+        // SAFETY: the context has a chunk, and so has been created. The chunk goes to one of the two.
+        let returns = self.locked(|this| unsafe {
+            let context = this.context().unwrap_unchecked();
+            if context.free_at_once(ptr, layout) {
+                Returns::NONE
+            } else {
+                free_slow(context, ptr, layout)
+            }
+        });
+        // SAFETY: the blocks were this context's.
+        unsafe { self.give_back(returns) };
     }
 
     /// Gives a chunk a new size or alignment, and keeps as many of its bytes as both sizes hold.
@@ -136,6 +145,14 @@ impl<L: Lock> SharedContext<L> {
         });
         Ok(ended.flatten())
     }
+}
+
+/// # Safety
+/// As for `Context::free_rest`, and the context is a shared one.
+#[inline(never)]
+unsafe fn free_slow(context: &Context, ptr: NonNull<u8>, layout: Layout) -> Returns {
+    // SAFETY: the contract is the same.
+    unsafe { on_errand(context, None, |context| context.free_rest(ptr, layout)) }.1
 }
 
 /// A resize that waits for the source.

@@ -1,6 +1,6 @@
 //! The type of a shared context, and the way to what its lock guards.
 
-use super::relay::{Errand, Order, Relay, Source};
+use super::relay::{Errand, Order, Relay, Returns, Source};
 use crate::base::error::Result;
 use crate::config::{Config, Recipe};
 use crate::context::Context;
@@ -171,18 +171,14 @@ impl<L: Lock> SharedContext<L> {
         self.root.unwrap_or(self).lock.with(|| work(Held(self, PhantomData)))
     }
 
-    /// Like `locked`, and then gives the source the blocks that `work` returned to its errand.
+    /// Gives the source the blocks that came back under the lock.
+    ///
+    /// # Safety
+    /// They are from this tree.
     #[inline(always)]
-    pub(super) fn locked_with<T>(
-        &self,
-        order: Option<&Order>,
-        work: impl FnOnce(Held<'_, L>, &Errand<'_>) -> T,
-    ) -> T {
-        let errand = Errand::new(order);
-        let result = self.locked(|this| work(this, &errand));
-        // SAFETY: `work` can reach only this tree.
-        unsafe { errand.finish(&self.source, false) };
-        result
+    pub(super) unsafe fn give_back(&self, returns: Returns) {
+        // SAFETY: a tree has one source.
+        unsafe { returns.release(&self.source, false) }
     }
 
     /// Runs `work` on the context under the lock, if it has been created. It may give blocks back,
@@ -193,15 +189,13 @@ impl<L: Lock> SharedContext<L> {
         order: Option<&Order>,
         work: impl FnOnce(&Context) -> T,
     ) -> Option<T> {
-        self.locked_with(order, |this, errand| {
-            let (context, relay) = this.parts()?;
-            // SAFETY: the errand is taken away again, and nothing in between can unwind.
-            unsafe { relay.set_errand(Some(errand)) };
-            let result = work(context);
-            // SAFETY: this gives it no errand.
-            unsafe { relay.set_errand(None) };
+        // SAFETY: the context is a shared one, and the blocks are its own.
+        unsafe {
+            let (result, returns) =
+                self.locked(|this| Some(on_errand(this.context()?, order, work)))?;
+            self.give_back(returns);
             Some(result)
-        })
+        }
     }
 
     /// Gives up the context, which is then the caller's to delete.
@@ -261,6 +255,28 @@ impl<'a, L: Lock> Held<'a, L> {
     }
 }
 
+/// Runs `work` while the context's relay has an errand, and returns the blocks that came back too.
+///
+/// # Safety
+/// The context is a shared one.
+#[inline(always)]
+pub(super) unsafe fn on_errand<T>(
+    context: &Context,
+    order: Option<&Order>,
+    work: impl FnOnce(&Context) -> T,
+) -> (T, Returns) {
+    let errand = Errand::new(order);
+    // SAFETY: the context has a relay. It loses the errand again, since nothing in between unwinds.
+    let result = unsafe {
+        let relay = relay_of(context.header());
+        relay.set_errand(Some(&errand));
+        let result = work(context);
+        relay.set_errand(None);
+        result
+    };
+    (result, errand.finish())
+}
+
 /// # Safety
 /// The header is a shared context's.
 #[inline(always)]
@@ -278,7 +294,10 @@ unsafe fn create_kind<K: Kind>(
     max: usize,
 ) -> Result<NonNull<Context>> {
     // SAFETY: the recipe is for this kind.
-    let body = create::with_source(parent, relay, unsafe { recipe.config::<K>() }.limit(max))?;
+    let config = unsafe { recipe.config::<K>() }.limit(max);
+    // Speed is not worth more than a 20th of a budget.
+    let room = parent.map_or(max, |parent| parent.blocks().limits().room().min(max));
+    let body = create::with_source_and_extra(parent, relay, config, K::SHARED_EXTRA <= room / 20)?;
     // SAFETY: the context is new.
     unsafe { body.as_ref() }.erase();
     Ok(body.cast())

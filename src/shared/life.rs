@@ -26,10 +26,13 @@ impl<L: Lock> SharedContext<L> {
         let hints = self.source().hints();
         let mut order = Order::new();
         loop {
-            let result = self.locked_with(Some(&order), |this, errand| {
+            let errand = Errand::new(Some(&order));
+            let result = self.locked(|this| {
                 let missing = this.lineage().take_while(|one| one.context().is_none()).last();
-                missing.map(|oldest| oldest.try_create(hints, &order, errand))
+                missing.map(|oldest| oldest.try_create(hints, &order, &errand))
             });
+            // SAFETY: the errand served this tree.
+            unsafe { self.give_back(errand.finish()) };
             // SAFETY: a tree has one source.
             if !unsafe { order.follow_up(self.source(), matches!(result, Some(Err(_)))) } {
                 let Some(result) = result else { return Ok(()) };
@@ -87,7 +90,7 @@ impl<L: Lock> Drop for SharedContext<L> {
         unsafe {
             relay_of(context.as_ref().header()).set_errand(Some(&errand));
             teardown::delete(context.cast());
-            errand.finish(&self.source(), self.wipes());
+            errand.finish().release(&self.source(), self.wipes());
         }
     }
 }

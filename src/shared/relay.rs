@@ -86,7 +86,7 @@ impl Relay {
 }
 
 // SAFETY: each block that it grants is the real source's, which granted at least that size at that
-// alignment. Each that it is given goes back there, in `Errand::finish`.
+// alignment. Each that it is given goes back there, in `Returns::release`.
 unsafe impl BlockSource for Relay {
     fn acquire(&self, layout: Layout) -> Result<Grant> {
         self.order().ok_or(AllocError::WouldGrow)?.serve(layout)
@@ -119,7 +119,6 @@ struct Returned {
 /// What one hold of the lock leaves to be done.
 ///
 /// Invariant: `returned` is a list of unused blocks of the tree's source.
-#[must_use]
 pub struct Errand<'a> {
     returned: Cell<Option<NonNull<Returned>>>,
     /// Without one, the context gets no block.
@@ -142,14 +141,27 @@ impl<'a> Errand<'a> {
         self.returned.set(Some(block.cast()));
     }
 
-    /// Gives the source the blocks that came back.
-    ///
+    #[inline(always)]
+    pub fn finish(&self) -> Returns {
+        Returns(self.returned.take())
+    }
+}
+
+/// The blocks that came back during an errand.
+///
+/// Invariant: it owns a list of unused blocks of one tree's source.
+#[must_use]
+pub struct Returns(Option<NonNull<Returned>>);
+
+impl Returns {
+    pub const NONE: Self = Self(None);
+
     /// # Safety
     /// `source` is that of the tree which the errand served.
     #[inline(always)]
-    pub unsafe fn finish(&self, source: &Source, wipe: bool) {
-        if let Some(first) = self.returned.take() {
-            // SAFETY: the list is of that source's blocks, and the errand has forgotten it.
+    pub unsafe fn release(self, source: &Source, wipe: bool) {
+        if let Some(first) = self.0 {
+            // SAFETY: the list is of that source's blocks, and nothing else has it.
             unsafe { release_all(first, *source, wipe) };
         }
     }

@@ -71,10 +71,23 @@ pub fn with_source<S: BlockSource, K: Kind>(
     source: S,
     config: Config<K>,
 ) -> Result<NonNull<Body<K>>> {
+    with_source_and_extra(parent, source, config, false)
+}
+
+/// Like `with_source`. With `has_extra`, a context in bounded memory gets its kind's `SHARED_EXTRA`.
+#[inline(always)]
+pub fn with_source_and_extra<S: BlockSource, K: Kind>(
+    parent: Option<&Header>,
+    source: S,
+    config: Config<K>,
+    has_extra: bool,
+) -> Result<NonNull<Body<K>>> {
     let refuse = |error| parent.map_or(error, |parent| parent.status().refuse(error));
     K::vet(config.chunk()).map_err(refuse)?;
     let stored = Stored::new(source);
-    let (birth, body) = birth(parent, stored.supply(), &config);
+    let (birth, state_end) = birth(parent, stored.supply(), &config);
+    let extra = if has_extra && birth.bounded { K::SHARED_EXTRA } else { 0 };
+    let body = state_end + extra;
     // The keeper is aligned to `GRAIN` whatever the source's type, so that type is padded for.
     let align = align_of::<Stored<S>>().max(GRAIN);
     let reserved = body + (align - GRAIN) + arith::round_up(size_of::<Stored<S>>(), GRAIN);
@@ -83,15 +96,16 @@ pub fn with_source<S: BlockSource, K: Kind>(
     let skip =
         if align > GRAIN { arith::padding(site.keeper.addr().get() + body, align) } else { 0 };
     let spec = Spec { seed: config.spec().seed.with(Marks::OWNS_SOURCE), ..config.spec() };
-    // SAFETY: the site has room for a `K`, and behind that for the source at its alignment. The
+    // SAFETY: the site has room for a `K` with its extra, and behind that for the source at its alignment. The
     // source stays there until the context is deleted.
     unsafe {
         let supply = stored.move_to(site.keeper.cast().byte_add(body + skip));
-        Ok(finish(
-            write_header(&site, parent, supply, &spec, K::HALF_STEPS && birth.bounded),
-            parent,
-            birth,
-        ))
+        let header = write_header(&site, parent, supply, &spec, K::HALF_STEPS && birth.bounded);
+        let context = finish::<K>(header, parent, birth);
+        if extra != 0 {
+            K::take_extra(context.as_ref(), site.keeper.cast().add(state_end));
+        }
+        Ok(context)
     }
 }
 

@@ -175,3 +175,25 @@ fn survivors_that_pin_blocks_stay_under_the_limit_and_show_in_the_stats() {
         }
     }
 }
+
+#[test]
+fn a_lowered_limit_refuses_only_growth() {
+    for plan in kinds() {
+        let (_source, root) = plan.limit(64 * KIB).start();
+        let mut child = plan.child(&root);
+        assert!(!child.set_limit(0), "it has no limit of its own");
+        let kept = chunks(&child, 200, SLOT);
+        let held = charged(&root);
+        assert!(root.set_limit(KIB));
+        assert_eq!(
+            (fill(&child, SLOT).1, charged(&root), root.check()),
+            (LimitExceeded, held, Ok(()))
+        );
+        assert_eq!(root.stats().limit.map(|it| (it.max, it.refusals)), Some((KIB, 1)));
+        drop(kept);
+        child.reset();
+        assert!(root.set_limit(128 * KIB));
+        fill(&child, SLOT);
+        assert!((120 * KIB..=128 * KIB).contains(&charged(&root)));
+    }
+}

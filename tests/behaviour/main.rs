@@ -25,6 +25,7 @@ mod placement;
 mod reentry;
 mod report;
 mod reuse;
+mod shared;
 mod shrinking;
 mod slab;
 mod sources;

@@ -3,6 +3,7 @@
 use crate::support::*;
 use memcx::source::StaticArena;
 use memcx::{AllocError, AnyKind, Child, Context, Data, Owned};
+use std::task;
 
 struct Connection<'cx> {
     peer: &'cx str,
@@ -143,4 +144,18 @@ fn threads_share_the_data_of_a_child() {
     let text = text.unwrap();
     let len = std::thread::scope(|scope| scope.spawn(|| text.with(|text| text.len())).join());
     assert_eq!(len.unwrap(), 6);
+}
+
+#[test]
+fn a_borrow_of_the_data_lasts_across_an_await() {
+    let (_source, root) = Plan::new(Kind::Bump).start();
+    let text = Owned::<_, Text>::new(root, |cx| cx.alloc_str("reply").map(|s| &*s)).unwrap();
+    let task = async move {
+        let reply: &str = text.with_ref(|text| *text);
+        std::future::ready(()).await;
+        reply.len()
+    };
+    let poll =
+        move || std::pin::pin!(task).poll(&mut task::Context::from_waker(task::Waker::noop()));
+    assert_eq!(std::thread::spawn(poll).join().unwrap(), task::Poll::Ready(5));
 }

@@ -11,6 +11,7 @@ mod foreign;
 mod kinds;
 #[cfg(miri)]
 mod planted;
+mod shared;
 mod sources;
 #[path = "../behaviour/support/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the behaviour tests use the rest")]

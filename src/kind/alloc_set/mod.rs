@@ -74,6 +74,7 @@ impl Cutter for AllocSet {
     const IN_SHORTCUT: bool = true;
     const HALF_STEPS: bool = true;
     const ALWAYS_SHRINKS: bool = true;
+    const SHARED_EXTRA: usize = Merging::SHARED_EXTRA;
     const BOUNDED_SIZE: usize = Body::<Merging>::SIZE;
 
     #[inline(always)]
@@ -99,6 +100,11 @@ impl Cutter for AllocSet {
 
     fn follow_no_grow(body: &Body<Self>) {
         forward!(body, W => W::follow_no_grow(body))
+    }
+
+    unsafe fn take_extra(body: &Body<Self>, extra: NonNull<u8>) {
+        // SAFETY: each way has this method's contract.
+        forward!(body, W => unsafe { W::take_extra(body, extra) })
     }
 
     fn keep_calls_short(body: &Body<Self>) {

@@ -50,3 +50,18 @@ fn a_default_keeper_fits_a_small_budget() {
         assert!(plan.root(&Quota::new(Spy::new(), 1500)).stats().held <= 1500);
     }
 }
+
+#[test]
+fn a_lowered_budget_refuses_only_growth() {
+    let mut memory = memory(64 * KIB);
+    let arena: memcx::source::Arena = memcx::source::Arena::new(&mut memory);
+    let root = memcx::Root::new(Quota::new(&arena, 48 * KIB), "process").unwrap();
+    let (quota, mut chunk) = (root.source(), Chunk::new(&root, 30 * KIB, 8));
+    quota.set_max(KIB);
+    assert_eq!((quota.max(), quota.used()), (KIB, root.stats().held));
+    assert_eq!(chunk.resize(31 * KIB, 8), Err(AllocError::LimitExceeded));
+    assert_eq!(chunk.resize(20 * KIB, 8), Ok(()));
+    assert!(quota.used() < 24 * KIB && quota.used() == arena.usage().used);
+    quota.set_max(48 * KIB);
+    assert_eq!(chunk.resize(40 * KIB, 8), Ok(()));
+}

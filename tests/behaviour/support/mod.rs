@@ -1,15 +1,22 @@
 //! What the topics share.
 
 mod bound;
+mod bustle;
 mod chunk;
 mod drops;
 mod plan;
+mod routed;
+mod shared;
 mod spy;
 
 pub use bound::{AMOUNTS, AnyRoot, Bound, Way, bounds};
+pub use bustle::bustle;
 pub use chunk::{Chunk, chunks, fill};
 pub use drops::{Drops, Item, blow_up, must_unwind};
 pub use plan::{Kind, Plan, SLOT, kinds, kinds_of};
+pub use routed::Routed;
+pub use shared::{GIVES_WAY, Outside, Parcel, Shared, Watchful};
+pub use shared::{assert_unlocked, fill_shared, forever, holds, spy};
 pub use spy::Spy;
 
 use memcx::{Config, Context, Root, testing::Strict};

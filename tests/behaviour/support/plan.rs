@@ -1,6 +1,6 @@
 //! A `Config` whose kind is chosen at run time, so that one body of code tests every kind.
 
-use super::{Spy, layout};
+use super::{Shared, Spy, layout};
 use memcx::{AllocError, AnyKind, BlockSource, Child, Config, Context, Flags, Root};
 use std::alloc::Layout;
 
@@ -37,7 +37,7 @@ pub fn kinds_of(kinds: &[Kind]) -> impl Iterator<Item = Plan> {
     kinds.iter().inspect(|kind| println!("{kind:?}")).map(|&kind| Plan::new(kind))
 }
 
-/// Evaluates `$create` with the plan's `Config`, and drops the kind from the handle's type.
+/// Evaluates `$create` with the plan's `Config`.
 macro_rules! create {
     ($plan:ident, |$config:ident| $create:expr) => {
         create!($plan, $config, $create, AllocSet: alloc_set(), Bump: bump(),
@@ -47,7 +47,7 @@ macro_rules! create {
         match $plan.kind {
             $(Kind::$kind => {
                 let $config = $plan.apply(Config::$new($plan.name $(, $slot)?));
-                Ok($create?.into_any())
+                $create
             })*
         }
     };
@@ -100,7 +100,7 @@ impl Plan {
     }
 
     pub fn try_root<S: BlockSource>(self, source: S) -> Result<Root<S, AnyKind>, AllocError> {
-        create!(self, |config| Root::with(source, config))
+        create!(self, |config| Root::with(source, config).map(Root::into_any))
     }
 
     #[track_caller]
@@ -118,7 +118,7 @@ impl Plan {
     }
 
     pub fn try_child(self, parent: &Context) -> Result<Child<'_, AnyKind>, AllocError> {
-        create!(self, |config| parent.child_with(config))
+        create!(self, |config| parent.child_with(config).map(Child::into_any))
     }
 
     #[track_caller]
@@ -131,6 +131,14 @@ impl Plan {
         parent: &Context,
         source: S,
     ) -> Result<Child<'_, AnyKind>, AllocError> {
-        create!(self, |config| parent.child_in(source, config))
+        create!(self, |config| parent.child_in(source, config).map(Child::into_any))
+    }
+
+    pub fn shared<S: BlockSource + Sync>(self, source: &'static S) -> Shared {
+        create!(self, |config| Shared::new(source, config))
+    }
+
+    pub fn shared_child(self, parent: &'static Shared) -> Shared {
+        create!(self, |config| parent.child(config))
     }
 }

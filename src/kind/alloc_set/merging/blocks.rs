@@ -362,8 +362,10 @@ impl Body<Merging> {
         if TABLE + free == capacity(payload) && blocks.held() - payload.len() < 2 * YOUNG_MAX {
             // SAFETY: the cache is empty, and the table is then a chunk that nobody has.
             unsafe {
-                self.close_gate();
                 runs.drop_table();
+                if runs.cache().is_none() {
+                    self.close_gate();
+                }
                 poison::close(table, TABLE);
                 self.merge_aside(table, TABLE);
             }

@@ -1,7 +1,7 @@
 //! The way to the cache that needs only a header, and suits a context of any kind.
 //!
-//! Below 64 bits, the header's `listed` is zero unless the context is an AllocSet with a table. So
-//! one test stands for three: of the kind, the size and the table. On 64 bits that field is the size
+//! Below 64 bits, the header's `listed` is zero unless the context is an AllocSet with a cache. So
+//! one test stands for three: of the kind, the size and the cache. On 64 bits that field is the size
 //! classes', and the gate is not used.
 
 use super::cache::{self, Cache};
@@ -19,7 +19,7 @@ fn cache_for(header: &Header, layout: Layout) -> Option<&Cache> {
     if !GATED || layout.align() > GRAIN || last_byte(size) >= header.listed() {
         return None;
     }
-    // SAFETY: only `open_gate` raises `listed`. It raises it to this bound, while there is a table.
+    // SAFETY: only `open_gate` raises `listed`. It raises it to this bound, while there is a cache.
     unsafe {
         hint::assert_unchecked(size <= cache::SIZE_MAX);
         Some(Body::<Merging>::around(header).state().runs.cache().unwrap_unchecked())
@@ -44,12 +44,12 @@ pub unsafe fn free(header: &Header, chunk: NonNull<u8>, layout: Layout) -> bool 
 
 impl Body<Merging> {
     /// # Safety
-    /// The context has a table, and calls `close_gate` when it loses that.
+    /// The context has a cache, and calls `close_gate` when it loses that.
     #[inline(always)]
     pub(super) unsafe fn open_gate(&self) {
         debug_assert!(self.state().runs.cache().is_some());
         if GATED {
-            // SAFETY: the table's cache has a list for each size up to this.
+            // SAFETY: the cache has a list for each size up to this.
             unsafe { self.header().list(cache::SIZE_MAX) };
         }
     }

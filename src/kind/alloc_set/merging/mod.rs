@@ -60,7 +60,7 @@ const PROBES: usize = 4;
 /// - Each tag says whether a run is above it.
 /// - The cursor's range reaches the end of its block, or else is empty and at the keeper's start.
 ///   The header's cursor is always so, since chunks cut there would have no tag.
-/// - Where it is `GATED`, the header's `listed` is zero unless there is a table.
+/// - Where it is `GATED`, the header's `listed` is zero unless there is a cache.
 #[repr(C)]
 pub struct State {
     way: Way,
@@ -93,6 +93,10 @@ impl Cutter for Merging {
     /// Below 64 bits this is the only way, so `AllocSet` inlines its fast paths and its slow ones
     /// are `AllocSet`'s own.
     const IN_SHORTCUT: bool = cfg!(not(target_pointer_width = "64"));
+
+    /// A shared context has a cache even while it is young, since each of its calls also pays for a
+    /// lock.
+    const SHARED_EXTRA: usize = arith::round_up(size_of::<Cache>(), GRAIN);
 
     #[inline]
     unsafe fn init(body: NonNull<Body<Self>>, _: Birth) {
@@ -137,6 +141,18 @@ impl Cutter for Merging {
             body.close_cache();
         } else {
             body.release_empty_blocks();
+        }
+    }
+
+    unsafe fn take_extra(body: &Body<Self>, extra: NonNull<u8>) {
+        // A large keeper has its table already, and a cache with that.
+        if body.state().runs.cache().is_none() {
+            // SAFETY: the room is reserved in the keeper, and the cache is never lost: only a reset
+            // would forget it.
+            unsafe {
+                body.state().runs.start_cache(extra.cast());
+                body.open_gate();
+            }
         }
     }
 

@@ -1,0 +1,186 @@
+//! The router, by direct calls. `tests/clients` has it as the global allocator.
+
+use super::arena;
+use crate::support::*;
+use memcx::router::{Current, PerThread, Router, Slot};
+use memcx::{AllocError, Config, SharedContext, source::Heap, testing::Failure};
+use std::alloc::{GlobalAlloc, System};
+use std::{env, process::Command, thread};
+
+type Routes<C = Slot<Watchful>> = Router<Shared, C, Watchful>;
+
+/// A router, its heap, and a context with a limit of 16 KiB.
+fn set_up() -> (Routes, &'static Shared, &'static Shared) {
+    let heap: &Shared = forever(Shared::new(arena(256 * KIB).1, Config::alloc_set("heap")));
+    (Router::new(heap, Slot::new()), heap, budget())
+}
+
+fn budget() -> &'static Shared {
+    forever(Shared::new(arena(64 * KIB).1, Config::alloc_set("budget").limit(16 * KIB)))
+}
+
+/// The whole KiB that are in use.
+fn kib<L: memcx::lock::Lock>(cx: &SharedContext<L>) -> usize {
+    cx.trim();
+    (cx.stats().held - cx.stats().free) / KIB
+}
+
+#[test]
+fn a_value_is_charged_to_its_scope_and_may_outlive_it() {
+    let (router, heap, cx) = set_up();
+    let outside = Routed::new(&router, 5 * KIB, 8);
+    let inside =
+        router.scope(cx, || [1, 2, 64, 4096].map(|align| Routed::new(&router, 1001, align)));
+    assert_eq!((kib(heap), kib(cx)), (5, 4));
+    router.scope(cx, || drop(outside)).unwrap();
+    thread::scope(|scope| _ = scope.spawn(|| drop(inside.unwrap())));
+    assert_eq!((kib(heap), kib(cx)), (0, 0));
+}
+
+#[test]
+fn growth_moves_a_value_to_the_current_scope_and_shrinking_does_not() {
+    let ((router, heap, first), second) = (set_up(), budget());
+    let mut value = Routed::new(&router, KIB, 16);
+    let steps = [
+        (Some(first), 2, [0, 2, 0]),
+        (Some(first), 9, [0, 9, 0]),
+        (Some(second), 7, [0, 7, 0]),
+        (None, 5, [0, 5, 0]),
+        (Some(second), 6, [0, 0, 6]),
+        (None, 8, [8, 0, 0]),
+        (Some(first), 3, [3, 0, 0]),
+    ];
+    for (scope, size, expected) in steps {
+        match scope {
+            Some(cx) => router.scope(cx, || value.resize(size * KIB)).unwrap(),
+            None => value.resize(size * KIB),
+        }
+        assert_eq!([heap, first, second].map(kib), expected, "at {size} KiB");
+    }
+}
+
+#[test]
+fn a_refused_request_spills_and_its_scope_drops_the_result() {
+    let (router, heap, cx) = set_up();
+    for grows in [false, true] {
+        let result = router.scope(cx, || {
+            let mut value = Routed::new(&router, if grows { KIB } else { 20 * KIB }, 8);
+            assert_eq!(router.status().is_ok(), grows);
+            value.resize(30 * KIB);
+            value.resize(40 * KIB);
+            assert_eq!((kib(heap), kib(cx)), (40, 0));
+            assert_eq!(router.status(), Err(AllocError::LimitExceeded));
+            value
+        });
+        assert_eq!((result.err(), kib(heap)), (Some(AllocError::LimitExceeded), 0));
+        assert_eq!(router.status(), Ok(()));
+        assert!(router.scope(cx, || Routed::new(&router, 8 * KIB, 8)).is_ok());
+    }
+}
+
+#[test]
+fn a_request_that_nothing_can_serve_is_null_and_refuses_the_scope() {
+    let (router, _, cx) = set_up();
+    let sizes = [isize::MAX as usize, isize::MAX as usize / 2];
+    for (size, error) in sizes.into_iter().zip([AllocError::TooLarge, AllocError::LimitExceeded]) {
+        // SAFETY: the size is not zero.
+        let refused = || assert!(unsafe { router.alloc(layout(size, 1)) }.is_null());
+        assert_eq!(router.scope(cx, refused), Err(error));
+        refused();
+        assert_eq!(router.status(), Ok(()));
+    }
+}
+
+#[test]
+fn scopes_nest_and_each_has_its_own_status() {
+    let ((router, _, outer), inner) = (set_up(), budget());
+    let overrun = || drop(Routed::new(&router, 20 * KIB, 8));
+    let value = router.scope(outer, || {
+        assert!(router.scope(inner, overrun).is_err());
+        must_unwind(|| _ = router.scope(inner, blow_up));
+        Routed::new(&router, 3 * KIB, 8)
+    });
+    assert_eq!((value.is_ok(), kib(outer), kib(inner)), (true, 3, 0));
+    let result = router.scope(outer, || {
+        overrun();
+        assert_eq!(router.scope(inner, || router.status()), Ok(Ok(())));
+    });
+    assert_eq!(result, Err(AllocError::LimitExceeded));
+}
+
+#[test]
+fn a_scope_whose_context_cannot_be_created_does_not_run() {
+    let ((router, ..), source) = (set_up(), spy());
+    let cx: &Shared = forever(Shared::new(source, Config::bump("late")));
+    source.0.fail(Failure::From(0));
+    assert_eq!(router.scope(cx, || unreachable!()), Err(AllocError::OutOfMemory));
+}
+
+#[test]
+fn a_scopes_source_may_be_the_router() {
+    static ROUTER: Router<System, Slot<Watchful>, Watchful> = Router::new(&System, Slot::new());
+    static SOURCE: Heap<Router<System, Slot<Watchful>, Watchful>> = Heap::new(&ROUTER);
+    static OUTER: Shared = Shared::new(&SOURCE, Config::alloc_set("outer"));
+    static INNER: Shared = Shared::new(&SOURCE, Config::alloc_set("inner"));
+
+    let work = || {
+        let mut value = Routed::new(&ROUTER, 100 * KIB, 8);
+        value.resize(200 * KIB);
+        value
+    };
+    let mut value = ROUTER.scope(&OUTER, || ROUTER.scope(&INNER, work)).unwrap().unwrap();
+    assert_eq!((kib(&OUTER), kib(&INNER)), (0, 200));
+    ROUTER.scope(&OUTER, || value.resize(150 * KIB)).unwrap();
+    assert_eq!((kib(&OUTER), kib(&INNER)), (0, 150));
+}
+
+#[test]
+fn each_thread_has_its_own_scope() {
+    static ROUTER: Router<System, PerThread> = Router::new(&System, PerThread);
+    static SOURCE: Heap<System> = Heap::new(&System);
+    static BUDGET: SharedContext = SharedContext::new(&SOURCE, Config::alloc_set("budget"));
+
+    let values = ROUTER.scope(&BUDGET, || {
+        let theirs = thread::spawn(|| Routed::new(&ROUTER, 9 * KIB, 8)).join().unwrap();
+        (theirs, Routed::new(&ROUTER, 2 * KIB, 8))
+    });
+    assert_eq!((values.is_ok(), kib(&BUDGET)), (true, 2));
+}
+
+struct Absent;
+
+impl Current<Watchful> for Absent {
+    fn with(&self, _: impl FnOnce(&Slot<Watchful>)) {}
+}
+
+#[test]
+fn with_no_slot_the_heap_serves() {
+    let (_, heap, cx) = set_up();
+    let router: Routes<Absent> = Router::new(heap, Absent);
+    let value = router.scope(cx, || Routed::new(&router, 20 * KIB, 8));
+    assert_eq!((value.is_ok(), kib(heap), kib(cx)), (true, 20, 0));
+}
+
+struct Panicky;
+
+impl Current for Panicky {
+    fn with(&self, _: impl FnOnce(&Slot)) {
+        blow_up();
+    }
+}
+
+/// It runs itself again, to see the process end.
+#[test]
+#[cfg_attr(miri, ignore = "starts a process")]
+fn a_current_that_panics_aborts_and_does_not_unwind() {
+    if env::var_os("MEMCX_PANICKY").is_some() {
+        let router = Router::new(&System, Panicky);
+        // SAFETY: the size is not zero.
+        return must_unwind(|| _ = unsafe { router.alloc(layout(8, 8)) });
+    }
+    let name = thread::current().name().unwrap().to_owned();
+    let mut again = Command::new(env::current_exe().unwrap());
+    let output = again.args([&name, "--exact", "--nocapture"]).env("MEMCX_PANICKY", "").output();
+    let errors = String::from_utf8(output.unwrap().stderr).unwrap();
+    assert!(errors.contains("cannot unwind"), "{errors}");
+}

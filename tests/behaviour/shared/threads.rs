@@ -1,0 +1,88 @@
+//! Threads that race in one shared tree.
+
+use super::{arena, assert_adds_up};
+use crate::support::*;
+use memcx::{AllocError, BlockSource, Config};
+use std::sync::{Barrier, atomic::AtomicUsize, atomic::Ordering::Relaxed};
+use std::{alloc::Layout, ptr::NonNull, thread};
+
+#[test]
+fn threads_that_do_everything_at_once_lose_nothing() {
+    for plan in kinds() {
+        let (arena, source) = arena(96 * KIB);
+        let top: &Shared = forever(plan.shared(source));
+        bustle(plan, top, 4, many(1500), 12_000);
+        assert_eq!(top.report::<4>().total().contexts, 1);
+        assert_eq!(top.stats().blocks, 1);
+        assert_adds_up(top, arena.usage().used);
+    }
+}
+
+/// Has the next `waiting` calls of `acquire` meet in pairs, so that both threads hold a block before
+/// either can use it.
+struct Meeting {
+    spy: Spy,
+    waiting: AtomicUsize,
+    barrier: Barrier,
+}
+
+// SAFETY: it forwards to another source.
+unsafe impl BlockSource for Meeting {
+    fn acquire(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+        let block = self.spy.acquire(layout);
+        if self.waiting.load(Relaxed) > 0 {
+            self.barrier.wait();
+            self.waiting.fetch_sub(1, Relaxed);
+            self.barrier.wait();
+        }
+        block
+    }
+
+    unsafe fn release(&self, block: NonNull<u8>, layout: Layout) {
+        // SAFETY: the block is the inner source's.
+        unsafe { self.spy.release(block, layout) }
+    }
+}
+
+impl Meeting {
+    fn new() -> &'static Self {
+        forever(Self { spy: Spy::new(), waiting: AtomicUsize::new(0), barrier: Barrier::new(2) })
+    }
+
+    /// Runs `work` on two threads, whose first requests meet.
+    fn race<T: Send>(&self, work: impl Fn() -> T + Sync) -> [T; 2] {
+        self.spy.traffic();
+        self.waiting.store(2, Relaxed);
+        thread::scope(|scope| [(); 2].map(|()| scope.spawn(&work)).map(|it| it.join().unwrap()))
+    }
+}
+
+#[test]
+fn the_loser_of_a_race_to_create_gives_its_block_back() {
+    let source = Meeting::new();
+    let top: &Shared = forever(Shared::new(source, Config::alloc_set("top")));
+    for cx in [top, &top.child(Config::bump("child"))] {
+        assert_eq!(source.race(|| cx.init()), [Ok(()), Ok(())]);
+        assert_eq!(source.spy.traffic(), (2, 1));
+        assert_adds_up(top, source.spy.held());
+    }
+}
+
+#[test]
+fn of_two_that_race_for_the_last_room_one_is_refused() {
+    let source = Meeting::new();
+    let cx = Shared::new(source, Config::alloc_set("net").limit(128 * KIB));
+    cx.init().unwrap();
+
+    let parcels = source.race(|| Parcel::new(&cx, 100 * KIB, 8));
+    let refused = parcels.iter().filter_map(|parcel| parcel.as_ref().err());
+    assert!(refused.eq([&AllocError::LimitExceeded]));
+    assert_eq!(source.spy.traffic(), (2, 1));
+    assert_adds_up(&cx, source.spy.held());
+    drop(parcels);
+
+    let roots = source.race(|| memcx::Root::with(&cx, Config::bump("big").keeper(100 * KIB)));
+    assert_eq!(roots.iter().filter(|root| root.is_ok()).count(), 1);
+    assert_eq!((source.spy.traffic(), cx.stats().refusals), ((2, 1), 2));
+    assert_adds_up(&cx, source.spy.held());
+}

@@ -1,0 +1,56 @@
+//! What may cross threads with a shared context, and what its traits and macro refuse.
+
+use memcx::lock::NoLock;
+use memcx::router::{Router, Slot};
+use memcx::source::{Arena, Malloc, Recycle};
+use memcx::{Box, Config, Root, SharedContext, pool::Pool, shared, unsize};
+use std::{alloc::System, cell::Cell, rc::Rc};
+
+fn send<T: Send>() {}
+fn sync<T: Sync>() {}
+
+fn contexts() {
+    send::<SharedContext>();
+    sync::<SharedContext>();
+    send::<Root<&'static SharedContext>>();
+    // This lock is `Send`, but a child would go on using its root's.
+    send::<SharedContext<NoLock>>(); //~ E0277 cannot be shared
+    sync::<SharedContext<NoLock>>(); //~ E0277 cannot be shared
+    send::<Root<&SharedContext<NoLock>>>(); //~ E0277 cannot be shared
+}
+
+fn sources(recycle: &'static Recycle<Malloc>, arena: &'static Arena<NoLock>) {
+    <SharedContext>::new(recycle, Config::bump("cx")); //~ E0277 cannot be shared
+    <SharedContext>::new(arena, Config::bump("cx")); //~ E0277 cannot be shared
+}
+
+fn collections() {
+    send::<(shared::Box<u8>, shared::Vec<Cell<u8>>, shared::String, shared::IntoIter<u8>)>();
+    sync::<(shared::Box<u8>, shared::Vec<u8>, shared::String, shared::IntoIter<u8>)>();
+    send::<shared::Box<Rc<u8>>>(); //~ E0277 cannot be sent
+    send::<shared::Vec<Rc<u8>>>(); //~ E0277 cannot be sent
+    send::<shared::IntoIter<Rc<u8>>>(); //~ E0277 cannot be sent
+    sync::<shared::Box<Cell<u8>>>(); //~ E0277 cannot be shared
+    sync::<shared::Vec<Cell<u8>>>(); //~ E0277 cannot be shared
+    send::<shared::Box<u8, NoLock>>(); //~ E0277 cannot be shared
+    send::<shared::Vec<u8, NoLock>>(); //~ E0277 cannot be shared
+    sync::<shared::String<NoLock>>(); //~ E0277 cannot be shared
+}
+
+fn a_router_whose_contexts_are_not_sync() {
+    Router::new(&System, Slot::<NoLock>::new()); //~ E0277 cannot be shared
+}
+
+struct Mine;
+
+impl Pool for Mine {} //~ E0277 is not satisfied
+
+fn unsize_is_no_cast(boxed: Box<'_, [u8; 4]>) -> Box<'_, u32> {
+    unsize!(boxed) //~ E0308 mismatched types
+}
+
+fn unsize_does_not_dereference(boxed: Box<'_, String>) -> Box<'_, str> {
+    unsize!(boxed) //~ E0308 mismatched types
+}
+
+fn main() {}

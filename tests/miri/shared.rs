@@ -1,0 +1,64 @@
+//! Shared contexts and the router. Miri reports a data race.
+
+use crate::support::*;
+use memcx::router::{Router, Slot};
+use memcx::source::{Heap, StaticArena};
+use memcx::{Config, Flags, shared, unsize};
+use std::{alloc::System, fmt::Display, thread};
+
+static SYSTEM: Outside<Heap<System>> = Outside(Heap::new(&System));
+
+#[test]
+fn threads_do_everything_at_once() {
+    static ARENA: StaticArena<{ 32 * KIB }> = StaticArena::new();
+    static SOURCE: Outside<&StaticArena<{ 32 * KIB }>> = Outside(&ARENA);
+    for plan in kinds().map(|plan| plan.blocks(256, 1024)) {
+        let top: &Shared = match plan.kind {
+            Kind::AllocSet | Kind::Slab => forever(plan.shared(&SOURCE)),
+            Kind::Bump | Kind::Generation => forever(plan.flags(Flags::WIPE).shared(&SYSTEM)),
+        };
+        bustle(plan.limit(8 * KIB), top, 2, 11, 1500);
+        assert_eq!((top.stats().blocks, top.check()), (1, Ok(())));
+    }
+}
+
+#[test]
+fn a_block_is_resized_while_another_thread_uses_its_neighbours() {
+    let cx = Shared::new(&SYSTEM, Config::alloc_set("log").keeper(1).blocks(256, 256));
+    let work = || {
+        GIVES_WAY.set(true);
+        let mut parcel = Parcel::new(&cx, 400, 8).unwrap();
+        for size in [900, 2000, 1500] {
+            parcel.resize(size, 8).unwrap();
+        }
+    };
+    thread::scope(|scope| _ = [scope.spawn(work), scope.spawn(work)]);
+    assert_eq!((cx.stats().blocks, cx.check()), (1, Ok(())));
+}
+
+#[test]
+fn a_box_is_unsized_and_dropped_on_another_thread() {
+    let cx = Shared::new(&SYSTEM, Config::alloc_set("net"));
+    let shown: shared::Box<dyn Display + Send, _> = unsize!(shared::Box::new_in(7, &cx).unwrap());
+    let text = thread::scope(|scope| scope.spawn(move || shown.to_string()).join());
+    assert_eq!(text.unwrap(), "7");
+}
+
+/// The slot is all that tells the other thread of a context that was made at run time.
+#[test]
+fn threads_that_share_a_slot_do_not_race() {
+    let router: Router<_, _, Watchful> = Router::new(&System, Slot::new());
+    let values = || {
+        let mut value = Routed::new(&router, 20, 16);
+        for size in [300, 5000, 10] {
+            thread::yield_now();
+            value.resize(size);
+        }
+    };
+    thread::scope(|scope| {
+        scope.spawn(|| (0..3).for_each(|_| values()));
+        let cx: &Shared = forever(Shared::new(&SYSTEM, Config::alloc_set("parser").limit(4 * KIB)));
+        _ = router.scope(cx, values);
+        assert!(cx.stats().held > 0 && cx.check().is_ok());
+    });
+}
