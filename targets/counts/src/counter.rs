@@ -20,6 +20,7 @@ pub fn count<A, B, C, R>(work: fn(A, B, C) -> R, a: A, b: B, c: C) -> (R, usize)
 pub struct Samples {
     /// How many calls took each count. The last place also has all greater counts.
     calls: [u16; 1 << 14],
+    sum: usize,
     worst: usize,
 }
 
@@ -27,16 +28,20 @@ pub struct Samples {
 #[derive(Clone, Copy)]
 pub struct Cost {
     pub median: usize,
+    pub mean: usize,
     pub worst: usize,
 }
 
-impl Samples {
-    pub fn new() -> Self {
-        Self { calls: [0; _], worst: 0 }
+impl Default for Samples {
+    fn default() -> Self {
+        Self { calls: [0; _], sum: 0, worst: 0 }
     }
+}
 
+impl Samples {
     pub fn add(&mut self, count: usize) {
         self.calls[count.min(self.calls.len() - 1)] += 1;
+        self.sum += count;
         self.worst = self.worst.max(count);
     }
 
@@ -49,6 +54,6 @@ impl Samples {
         });
         let median = median.expect("some calls were counted");
         assert!(median < self.calls.len() - 1, "the median is off the scale");
-        Cost { median, worst: self.worst }
+        Cost { median, mean: (self.sum + total / 2) / total, worst: self.worst }
     }
 }

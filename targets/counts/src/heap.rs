@@ -1,7 +1,7 @@
-//! One interface to the allocators under test. None of them takes a lock.
+//! One interface to the allocators under test. Only a shared context takes a lock.
 
 use core::{alloc::Layout, mem::MaybeUninit, ptr::NonNull};
-use memcx::{Context, Kind};
+use memcx::{Context, Kind, SharedContext, lock::Lock};
 
 pub type Memory = [MaybeUninit<u8>];
 
@@ -39,6 +39,19 @@ impl<K: Kind> Heap for &Context<K> {
 
     fn freeze(&mut self, frozen: bool) {
         self.set_flags(if frozen { memcx::Flags::NO_GROW } else { memcx::Flags::empty() });
+    }
+}
+
+impl<L: Lock> Heap for &SharedContext<L> {
+    #[inline(always)]
+    fn allocate(&mut self, layout: Layout) -> Option<NonNull<u8>> {
+        self.alloc_layout(layout).ok()
+    }
+
+    #[inline(always)]
+    unsafe fn free(&mut self, chunk: NonNull<u8>, layout: Layout) {
+        // SAFETY: the chunk is this context's, with this layout.
+        unsafe { SharedContext::free(self, chunk, layout) }
     }
 }
 

@@ -50,7 +50,7 @@ pub struct Churn {
 pub fn churn<H: Heap>(heap: &mut H, plan: Plan) -> Churn {
     let mut random = Rng::with_seed(SEED);
     let mut slots = [None::<(NonNull<u8>, Layout)>; SLOTS];
-    let (mut allocations, mut frees) = (Samples::new(), Samples::new());
+    let (mut allocations, mut frees) = (Samples::default(), Samples::default());
     let (mut attempts, mut failed, mut frozen) = (0, 0, false);
     for at in 0..WARM_UP + OPERATIONS {
         let step = plan(at);

@@ -1,24 +1,19 @@
-//! Counts instructions and header bytes on RV32, and fails if a figure misses its bar.
-//! `targets/measure` runs it, and docs/bare-metal.md describes the method.
+//! Counts the instructions and header bytes of private contexts, and fails if a figure misses its bar.
 
 #![no_std]
 #![no_main]
 
-mod bars;
-mod counter;
-mod heap;
 mod request;
-mod work;
 
-use bars::Bars;
 use core::{alloc::Layout, fmt::Display, mem::MaybeUninit};
-use counter::Cost;
-use heap::{LinkedList, Memory, Peer, Rlsf, Talc};
+use counts::bars::Bars;
+use counts::counter::{self, Cost};
+use counts::heap::{LinkedList, Memory, Peer, Rlsf, Talc};
+use counts::work::{self, Churn, Plan};
 use memcx::{AllocSet, Bump, Config, Context, Generation, Kind, Root, Slab};
 use memcx::{lock::NoLock, source::Arena};
 use request::{Request, Twenty, Varied};
 use semihosting::println;
-use work::{Churn, Plan};
 
 const HEAP: usize = 32 * 1024;
 /// Holds a request of 20 chunks whole.

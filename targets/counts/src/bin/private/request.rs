@@ -1,9 +1,9 @@
 //! Requests: some chunks of 8 to 200 bytes, which all end together.
 
-use crate::counter::{Cost, Samples, count};
-use crate::heap::Heap;
-use crate::work::{SEED, layout};
 use core::{alloc::Layout, array, hint::black_box, ptr::NonNull};
+use counts::counter::{Cost, Samples, count};
+use counts::heap::Heap;
+use counts::work::{SEED, layout};
 use fastrand::Rng;
 use memcx::{Config, Context, Kind};
 
@@ -50,7 +50,7 @@ impl Request for Varied {
 
 fn requests<R: Request, T>(server: &mut T, serve: fn(&mut T, &R, &mut Chunks)) -> Cost {
     let mut random = Rng::with_seed(SEED);
-    let mut samples = Samples::new();
+    let mut samples = Samples::default();
     for _ in 0..REQUESTS {
         let (request, mut chunks) = (R::draw(&mut random), [None; _]);
         samples.add(count(serve, &mut *server, &request, &mut chunks).1);
