@@ -262,7 +262,7 @@ impl Blocks {
         if terms.contains(Terms::TENTATIVE) { error } else { self.status.refuse(error) }
     }
 
-    #[inline(never)]
+    #[cfg_attr(not(memcx_small), inline(never))]
     fn add_ordinary(&self, least: usize, usual: usize, terms: Terms) -> Result<Block> {
         let (need, mut size) = (least.saturating_add(RECORD), usual.min(self.limits().room()));
         let granted = loop {
@@ -280,7 +280,7 @@ impl Blocks {
         Ok(unsafe { self.add(granted, GRAIN, 0) })
     }
 
-    #[inline(never)]
+    #[cfg_attr(not(memcx_small), inline(never))]
     fn add_own(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
         // Not zero, or the record would be where an ordinary block has it.
         let size = arith::round_up(layout.size().max(1), GRAIN);

@@ -76,11 +76,13 @@ impl Body<Merging> {
             // SAFETY: `TABLE` is a stride.
             && let Some(chunk) = unsafe { self.cut(TABLE) }
         {
-            // SAFETY: the context is young, and the chunk is new. A reset or `release_table` closes
-            // the gate.
+            // SAFETY: the context is young, and the chunk is new. A table starts with a cache, which
+            // a reset or `release_table` gives up.
             unsafe {
                 runs.grow_up(chunk);
-                self.open_gate();
+                if self.cache().is_none() {
+                    self.use_cache(chunk.cast());
+                }
             }
         }
     }
@@ -145,7 +147,7 @@ impl Body<Merging> {
         let new = blocks.grow_by(least, step, terms);
         // Less than a whole step means that memory is nearly full.
         if !new.is_ok_and(|new| new.len() + Blocks::OVERHEAD >= step)
-            && let Some(cache) = runs.cache()
+            && let Some(cache) = self.cache()
         {
             cache.tighten();
         }
@@ -236,7 +238,7 @@ impl Body<Merging> {
     }
 
     /// Gives back the cursor's block, if it has no chunk and is not the keeper.
-    #[inline]
+    #[inline(always)]
     fn leave_empty_block(&self) {
         let State { cursor, current, .. } = self.state();
         if current
@@ -363,8 +365,8 @@ impl Body<Merging> {
             // SAFETY: the cache is empty, and the table is then a chunk that nobody has.
             unsafe {
                 runs.drop_table();
-                if runs.cache().is_none() {
-                    self.close_gate();
+                if self.state().cache.get() == Some(table.cast()) {
+                    self.lose_cache();
                 }
                 poison::close(table, TABLE);
                 self.merge_aside(table, TABLE);

@@ -116,6 +116,10 @@ impl Cache {
         self.stir();
     }
 
+    pub fn is_tight(&self) -> bool {
+        self.cut.get() != 0
+    }
+
     /// Says that the allowance may have fallen.
     #[inline(always)]
     pub fn stir(&self) {

@@ -19,10 +19,10 @@ fn cache_for(header: &Header, layout: Layout) -> Option<&Cache> {
     if !GATED || layout.align() > GRAIN || last_byte(size) >= header.listed() {
         return None;
     }
-    // SAFETY: only `open_gate` raises `listed`. It raises it to this bound, while there is a cache.
+    // SAFETY: only `use_cache` raises `listed`. It raises it to this bound, while there is a cache.
     unsafe {
         hint::assert_unchecked(size <= cache::SIZE_MAX);
-        Some(Body::<Merging>::around(header).state().runs.cache().unwrap_unchecked())
+        Some(Body::<Merging>::around(header).cache().unwrap_unchecked())
     }
 }
 
@@ -40,24 +40,4 @@ pub fn alloc(header: &Header, layout: Layout) -> Option<NonNull<u8>> {
 pub unsafe fn free(header: &Header, chunk: NonNull<u8>, layout: Layout) -> bool {
     // SAFETY: the chunk was allocated for this size, and is given up.
     cache_for(header, layout).is_some_and(|cache| unsafe { cache.push(chunk, layout.size()) })
-}
-
-impl Body<Merging> {
-    /// # Safety
-    /// The context has a cache, and calls `close_gate` when it loses that.
-    #[inline(always)]
-    pub(super) unsafe fn open_gate(&self) {
-        debug_assert!(self.state().runs.cache().is_some());
-        if GATED {
-            // SAFETY: the cache has a list for each size up to this.
-            unsafe { self.header().list(cache::SIZE_MAX) };
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn close_gate(&self) {
-        if GATED {
-            self.header().unlist();
-        }
-    }
 }

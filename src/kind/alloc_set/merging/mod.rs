@@ -14,12 +14,13 @@
 //! | this one | cutting, merging and resizing |
 //! | `tag`, `run` | the bytes at a boundary, and in a run |
 //! | `runs`, `cache` | finding a run, and skipping the merge of a small chunk |
-//! | `gate` | reaching the cache with one test |
+//! | `caching`, `gate` | sizing and emptying the cache, and reaching it with one test |
 //! | `blocks` | taking blocks, and giving them back |
 //! | `survey` | checking all that |
 
 mod blocks;
 mod cache;
+mod caching;
 pub(in crate::kind) mod gate;
 mod run;
 mod runs;
@@ -60,6 +61,7 @@ const PROBES: usize = 4;
 /// - Each tag says whether a run is above it.
 /// - The cursor's range reaches the end of its block, or else is empty and at the keeper's start.
 ///   The header's cursor is always so, since chunks cut there would have no tag.
+/// - `cache` is among the keeper's reserved bytes, or else is the table's if there is one.
 /// - Where it is `GATED`, the header's `listed` is zero unless there is a cache.
 #[repr(C)]
 pub struct State {
@@ -68,6 +70,7 @@ pub struct State {
     current: Cell<Option<NonNull<u8>>>,
     /// The bytes of all the runs.
     spare: Cell<usize>,
+    cache: Cell<Option<NonNull<Cache>>>,
     /// Between fields that start at zero, a long run of which would link `memset`.
     cursor: Cursor,
     runs: Runs,
@@ -112,6 +115,7 @@ impl Cutter for Merging {
                 way,
                 current,
                 spare: Cell::new(0),
+                cache: Cell::new(None),
                 cursor,
                 runs,
             });
@@ -123,7 +127,7 @@ impl Cutter for Merging {
     unsafe fn reset(body: &Body<Self>) {
         body.state().current.set(None);
         body.state().spare.set(0);
-        body.close_gate();
+        body.lose_cache();
         // SAFETY: no chunk is used again.
         unsafe {
             body.state().runs.clear();
@@ -146,26 +150,25 @@ impl Cutter for Merging {
 
     unsafe fn take_extra(body: &Body<Self>, extra: NonNull<u8>) {
         // A large keeper has its table already, and a cache with that.
-        if body.state().runs.cache().is_none() {
-            // SAFETY: the room is reserved in the keeper, and the cache is never lost: only a reset
-            // would forget it.
+        if body.cache().is_none() {
+            // SAFETY: the room is unused and lasts as long as the keeper. Zeros make an empty cache.
             unsafe {
-                body.state().runs.start_cache(extra.cast());
-                body.open_gate();
+                extra.cast::<Cache>().write_bytes(0, 1);
+                body.use_cache(extra.cast());
             }
         }
     }
 
     /// The longest call is one that empties the cache.
     fn keep_calls_short(body: &Body<Self>) {
-        if let Some(cache) = body.state().runs.cache() {
+        if let Some(cache) = body.cache().filter(|cache| !cache.is_tight()) {
             cache.tighten();
         }
     }
 
     #[inline(always)]
     fn alloc_fast(body: &Body<Self>, layout: Layout) -> Option<NonNull<u8>> {
-        let cached = match body.state().runs.cache() {
+        let cached = match body.cache() {
             _ if GATED => gate::alloc(body.header(), layout),
             Some(cache) if Cache::covers(layout) => cache.pop(layout.size()),
             _ => None,
@@ -179,7 +182,7 @@ impl Cutter for Merging {
             // SAFETY: the contract is the same.
             return unsafe { gate::free(body.header(), chunk, layout) };
         }
-        let cache = body.state().runs.cache().filter(|_| Cache::covers(layout));
+        let cache = body.cache().filter(|_| Cache::covers(layout));
         // SAFETY: the chunk was allocated for this size, and is given up.
         cache.is_some_and(|cache| unsafe { cache.push(chunk, layout.size()) })
     }
@@ -205,8 +208,7 @@ impl Cutter for Merging {
         if unsafe { body.merge(chunk, stride(layout.size())) } {
             body.shed_room();
         }
-        let runs = &body.state().runs;
-        if runs.cache().is_some_and(|cache| !cache.is_calm(body.state().spare.get())) {
+        if body.cache().is_some_and(|cache| !cache.is_calm(body.state().spare.get())) {
             body.size_cache();
         }
     }
@@ -417,7 +419,7 @@ impl Body<Merging> {
     ///
     /// # Safety
     /// As for `merge`.
-    #[inline(never)]
+    #[cfg_attr(not(memcx_small), inline(never))]
     unsafe fn merge_aside(&self, chunk: NonNull<u8>, stride: usize) {
         // SAFETY: the contract is the same.
         unsafe { self.merge(chunk, stride) };
@@ -478,54 +480,6 @@ impl Body<Merging> {
             let (live, stride) = resized.map_or((chunk, old), |resized| (resized, new));
             Tag::OWN.put_below(live.add(stride));
             resized.map_or(Resized::No, Resized::At)
-        }
-    }
-
-    /// Keeps the cache from pinning memory that is otherwise free. What is cached, and the runs,
-    /// may together take the keeper and three quarters of the other blocks.
-    #[inline(never)]
-    fn size_cache(&self) {
-        let (blocks, runs) = (self.blocks(), &self.state().runs);
-        if let Some(cache) = runs.cache()
-            && !blocks.is_frozen(Terms::empty())
-            && !cache.share(blocks.held() - blocks.grown() / 4, self.state().spare.get())
-        {
-            self.close_cache();
-            // The cached chunks may have been all that kept the cursor up.
-            self.shed_room();
-        }
-    }
-
-    /// Has the next slow `free` size the cache again, since the context is about to hold less.
-    #[inline(always)]
-    fn stir_cache(&self) {
-        if let Some(cache) = self.state().runs.cache() {
-            cache.stir();
-        }
-    }
-
-    /// Empties the cache, and has it take no chunk until `size_cache` finds room.
-    #[inline]
-    fn close_cache(&self) {
-        self.flush_cache();
-        if let Some(cache) = self.state().runs.cache() {
-            cache.share(0, 0);
-        }
-    }
-
-    #[inline(always)]
-    fn has_cached(&self) -> bool {
-        self.state().runs.cache().is_some_and(|cache| cache.load() != 0)
-    }
-
-    /// Merges every cached chunk.
-    #[inline(never)]
-    fn flush_cache(&self) {
-        for size in (0..cache::LISTS).map(|list| list * GRAIN) {
-            while let Some(chunk) = self.state().runs.cache().and_then(|cache| cache.pop(size)) {
-                // SAFETY: a cached chunk is a used one with this stride, which nobody has.
-                unsafe { self.merge_aside(chunk, stride(size)) };
-            }
         }
     }
 }

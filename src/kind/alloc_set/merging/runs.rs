@@ -35,11 +35,9 @@ pub struct Table {
 /// - Each run but the slivers is on one list: its bin if there is a table, and else one of `young`.
 /// - A bin has a run exactly when its bit is set in `occupied`.
 /// - `table` is a used chunk of the context.
-/// - `cache` is in the keeper, or else is the table's if there is one.
 #[repr(C)]
 pub struct Runs {
     table: Cell<Option<NonNull<Table>>>,
-    cache: Cell<Option<NonNull<Cache>>>,
     occupied: Cell<Bits>,
     /// For the tiny runs, and for the rest.
     young: [Head; 2],
@@ -71,20 +69,18 @@ impl Runs {
     pub const fn new() -> Self {
         Self {
             table: Cell::new(None),
-            cache: Cell::new(None),
             occupied: Cell::new(0),
             young: [Head::empty(), Head::empty()],
         }
     }
 
-    /// Forgets every run, the table and the cache.
+    /// Forgets every run, and the table.
     ///
     /// # Safety
     /// No chunk of the context is used again, and no `Lists` of it is left.
     #[inline(always)]
     pub unsafe fn clear(&self) {
         self.table.set(None);
-        self.cache.set(None);
         self.occupied.set(0);
         self.young[0].clear();
         self.young[1].clear();
@@ -100,24 +96,6 @@ impl Runs {
     #[inline(always)]
     pub fn table_chunk(&self) -> Option<NonNull<u8>> {
         self.table.get().map(NonNull::cast)
-    }
-
-    /// The result must not be kept across a call of the source.
-    #[inline(always)]
-    pub fn cache(&self) -> Option<&Cache> {
-        // SAFETY: the cache is in the keeper, or goes when the table does.
-        self.cache.get().map(|cache| unsafe { cache.as_ref() })
-    }
-
-    /// Gives a young context a cache, which it keeps when it grows up.
-    ///
-    /// # Safety
-    /// It has no cache. `place` is room for one that is reserved in its keeper.
-    #[inline]
-    pub unsafe fn start_cache(&self, place: NonNull<Cache>) {
-        // SAFETY: the room is unused, and zeros make an empty cache.
-        unsafe { place.write_bytes(0, 1) };
-        self.cache.set(Some(place));
     }
 
     /// Whether no bin has a run, as in every young context.
@@ -167,7 +145,6 @@ impl Runs {
             unsafe { chunk.cast::<usize>().add(word).write_volatile(0) };
         }
         self.table.set(Some(table));
-        self.cache.update(|cache| cache.or(Some(table.cast())));
         for list in &self.young {
             // SAFETY: no run is added to a young list now.
             unsafe { self.relist(list.link()) };
@@ -180,7 +157,6 @@ impl Runs {
     /// The cache is empty. No reference to it is left, and no `Lists`.
     pub unsafe fn drop_table(&self) {
         let Some(table) = self.table.take() else { return };
-        self.cache.update(|cache| cache.filter(|&cache| cache != table.cast()));
         self.occupied.set(0);
         // SAFETY: the chunk is not freed yet.
         for list in &unsafe { table.as_ref() }.bins {

@@ -28,7 +28,7 @@ impl Body<Merging> {
             listed += unsafe { survey_runs(list, audit) }?;
         }
         let (mut cached, mut load) = (0, 0);
-        for (list, size) in runs.cache().into_iter().flat_map(|cache| cache.lists()) {
+        for (list, size) in self.cache().into_iter().flat_map(|cache| cache.lists()) {
             let mut tags = Ok(());
             let count = list.count(|chunk| {
                 let accepted = audit.accept(chunk.addr().get(), stride(size));
@@ -45,7 +45,7 @@ impl Body<Merging> {
         }
         // The difference is the slivers.
         let adds_up =
-            listed <= spare.get() && runs.cache().is_none_or(|cache| cache.load() == load);
+            listed <= spare.get() && self.cache().is_none_or(|cache| cache.load() == load);
         if adds_up { Ok(cursor.room() + spare.get() + cached) } else { Err(Fault::FreeList) }
     }
 }
