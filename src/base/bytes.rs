@@ -1,4 +1,4 @@
-//! Copying a few bytes without a call.
+//! Copying and clearing a few bytes, without a call.
 
 use core::ptr::copy_nonoverlapping;
 
@@ -25,5 +25,18 @@ pub unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
         both_ends(2);
     } else if len == 1 {
         both_ends(1);
+    }
+}
+
+/// Zeroes `len` bytes, a word at a time. Plain writes would become a call of `memset`, which is larger
+/// and slower on a small core.
+///
+/// # Safety
+/// The bytes are whole words, and can be written.
+#[inline(always)]
+pub unsafe fn zero_words(start: *mut usize, len: usize) {
+    for word in 0..len / size_of::<usize>() {
+        // SAFETY: the word is within `len`.
+        unsafe { start.add(word).write_volatile(0) };
     }
 }

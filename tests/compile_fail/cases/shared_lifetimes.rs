@@ -54,7 +54,7 @@ fn unsize_stretches_the_context(boxed: Box<'_, u8>) -> Box<'static, dyn Display>
 }
 
 fn unsize_hides_a_borrow<'cx>(boxed: Box<'cx, &str>) -> Box<'cx, dyn Display + 'static> {
-    unsize!(boxed) //~ E0621 explicit lifetime required
+    unsize!(boxed) //~ - lifetime may not live long enough
 }
 
 fn the_source_outlives_its_root(root: Root<Quota<Malloc>>) {

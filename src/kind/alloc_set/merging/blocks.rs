@@ -7,6 +7,7 @@
 //! Each method leaves the context whole before it calls the source, and reads the state afresh
 //! afterwards: a `GlobalAlloc` behind the source could use this same context.
 
+use super::gate::GATED;
 use super::run::Run;
 use super::runs::{Lists, Table};
 use super::tag::Tag;
@@ -44,10 +45,12 @@ impl Body<Merging> {
     #[inline]
     pub(super) unsafe fn start_in_keeper(&self) {
         let payload = self.blocks().keeper_payload();
-        self.header().park_cursor();
+        if !GATED {
+            self.header().park_cursor();
+        }
         if payload.len() < SENTINEL {
             // SAFETY: an empty range is unused, and no chunk is left in the cursor's old block.
-            return unsafe { self.state().cursor.aim(payload.cast(), payload.addr().get()) };
+            return unsafe { self.own_cursor().aim(payload.cast(), payload.addr().get()) };
         }
         // SAFETY: the payload is unused, and has room for its sentinel.
         unsafe { self.start_in(payload, Tag::USED) };
@@ -64,7 +67,7 @@ impl Body<Merging> {
         unsafe {
             let start = payload.cast::<u8>().add(SENTINEL);
             sentinel.put_below(start);
-            self.state().cursor.aim(start, arith::end_of(payload));
+            self.own_cursor().aim(start, arith::end_of(payload));
         }
     }
 
@@ -140,7 +143,8 @@ impl Body<Merging> {
     /// Gives the cursor at least `room` bytes.
     #[inline(always)]
     fn grow(&self, room: usize, terms: Terms) -> Result<()> {
-        let (blocks, State { cursor, current, runs, .. }) = (self.blocks(), self.state());
+        let (blocks, cursor, State { current, runs, .. }) =
+            (self.blocks(), self.own_cursor(), self.state());
         let grows_up = runs.table_chunk().is_none() && blocks.held() >= YOUNG_MAX;
         let least = room.saturating_add(SENTINEL + if grows_up { TABLE } else { 0 });
         let step = blocks.growth().next_step(blocks.held()).max(self.header().first_step());
@@ -227,7 +231,7 @@ impl Body<Merging> {
     /// Takes the cursor out of its block, and leaves it with no room.
     #[inline(never)]
     fn leave_block(&self) {
-        let State { cursor, current, .. } = self.state();
+        let (cursor, current) = (self.own_cursor(), &self.state().current);
         let (tail, tail_len, start) = (cursor.at(), cursor.room(), self.blocks().keeper_start());
         current.set(None);
         // SAFETY: an empty range is unused, and the old one touched no run.
@@ -240,7 +244,7 @@ impl Body<Merging> {
     /// Gives back the cursor's block, if it has no chunk and is not the keeper.
     #[inline(always)]
     fn leave_empty_block(&self) {
-        let State { cursor, current, .. } = self.state();
+        let (cursor, current) = (self.own_cursor(), &self.state().current);
         if current
             .get()
             .is_some_and(|start| start.addr().get() + SENTINEL == cursor.at().addr().get())
@@ -253,7 +257,7 @@ impl Body<Merging> {
     /// cannot cut a block gets it when it is empty.
     #[inline(always)]
     pub(super) fn shed_room(&self) {
-        let room = self.state().cursor.room();
+        let room = self.own_cursor().room();
         let may_shed =
             room / 2 > self.blocks().growth().first() && self.state().current.get().is_some();
         // The slow half tests for itself, so a build for size leaves it to that.
@@ -264,7 +268,7 @@ impl Body<Merging> {
 
     #[inline(never)]
     fn shed_room_slow(&self) {
-        let (blocks, cursor) = (self.blocks(), &self.state().cursor);
+        let (blocks, cursor) = (self.blocks(), self.own_cursor());
         let step = arith::round_down(blocks.growth().next_step(blocks.held()), GRAIN);
         if let Some(payload) = self.current().filter(|_| cursor.room() / 2 > step) {
             self.stir_cache();
@@ -321,7 +325,7 @@ impl Body<Merging> {
         self.release_empty_blocks();
         self.release_table();
         // From here on the source only cuts blocks in place, so nothing else runs.
-        let (blocks, State { cursor, runs, .. }) = (self.blocks(), self.state());
+        let (blocks, cursor, runs) = (self.blocks(), self.own_cursor(), &self.state().runs);
         if cursor.at() != blocks.keeper_start() {
             return;
         }

@@ -31,11 +31,12 @@ use super::way::Way;
 use crate::base::arith::{self, GRAIN, last_byte};
 use crate::base::error::Result;
 use crate::base::fault::Fault;
-use crate::base::poison;
+use crate::base::{bytes, poison};
 use crate::kind::cutter::{Birth, Body, Cutter};
 use crate::raw::audit::Audit;
 use crate::raw::blocks::Terms;
 use crate::raw::cursor::Cursor;
+#[cfg(target_pointer_width = "64")]
 use crate::raw::header::Header;
 use crate::raw::ops::{Resize, Resized};
 use cache::Cache;
@@ -60,7 +61,6 @@ const PROBES: usize = 4;
 /// - No run touches another run, or the cursor.
 /// - Each tag says whether a run is above it.
 /// - The cursor's range reaches the end of its block, or else is empty and at the keeper's start.
-///   The header's cursor is always so, since chunks cut there would have no tag.
 /// - `cache` is among the keeper's reserved bytes, or else is the table's if there is one.
 /// - Where it is `GATED`, the header's `listed` is zero unless there is a cache.
 #[repr(C)]
@@ -71,7 +71,9 @@ pub struct State {
     /// The bytes of all the runs.
     spare: Cell<usize>,
     cache: Cell<Option<NonNull<Cache>>>,
-    /// Between fields that start at zero, a long run of which would link `memset`.
+    /// On 64 bits the inlined paths cut at the header's cursor whatever the kind, and those chunks
+    /// would have no tag. So that one stays empty. Smaller targets test the kind, and use it.
+    #[cfg(target_pointer_width = "64")]
     cursor: Cursor,
     runs: Runs,
 }
@@ -103,22 +105,17 @@ impl Cutter for Merging {
 
     #[inline]
     unsafe fn init(body: NonNull<Body<Self>>, _: Birth) {
-        // SAFETY: the header has been written.
-        let header = unsafe { body.cast::<Header>().as_ref() };
-        let start = header.blocks().keeper_start();
-        // SAFETY: the keeper has room for the state, which is written before it is borrowed. The
-        // cursor's range is empty, and the keeper has no chunk.
+        let state = Body::state_place(body);
+        // SAFETY: the keeper has room for the state, which is written before it is borrowed. Zeros
+        // make every field but these two. The cursor's range is empty, and the keeper has no chunk.
         unsafe {
-            let cursor = Cursor::new(start, start.addr().get());
-            let (way, current, runs) = (Way::MERGING, Cell::new(None), Runs::new());
-            Body::state_place(body).write(State {
-                way,
-                current,
-                spare: Cell::new(0),
-                cache: Cell::new(None),
-                cursor,
-                runs,
-            });
+            bytes::zero_words(state.cast(), size_of::<State>());
+            (&raw mut (*state).way).write(Way::MERGING);
+            #[cfg(target_pointer_width = "64")]
+            {
+                let start = body.cast::<Header>().as_ref().blocks().keeper_start();
+                (&raw mut (*state).cursor).write(Cursor::new(start, start.addr().get()));
+            }
             body.as_ref().start_in_keeper();
         }
     }
@@ -241,6 +238,14 @@ impl Cutter for Merging {
 }
 
 impl Body<Merging> {
+    #[inline(always)]
+    fn own_cursor(&self) -> &Cursor {
+        #[cfg(target_pointer_width = "64")]
+        return &self.state().cursor;
+        #[cfg(not(target_pointer_width = "64"))]
+        self.cursor()
+    }
+
     /// Counts bytes that join the runs.
     #[inline(always)]
     fn gain(&self, bytes: usize) {
@@ -271,7 +276,7 @@ impl Body<Merging> {
     /// `stride` is a multiple of `GRAIN`, and at least `SMALLEST`.
     #[inline(always)]
     unsafe fn cut(&self, stride: usize) -> Option<NonNull<u8>> {
-        let chunk = self.state().cursor.cut(stride)?;
+        let chunk = self.own_cursor().cut(stride)?;
         // SAFETY: the chunk was just cut with this stride, and the cursor is above it.
         unsafe { Tag::USED.put_below(chunk.add(stride)) };
         Some(chunk)
@@ -378,7 +383,7 @@ impl Body<Merging> {
     /// As for `merge`.
     #[inline(always)]
     unsafe fn merge_on(&self, lists: Lists<'_>, chunk: NonNull<u8>, stride: usize) -> bool {
-        let cursor = &self.state().cursor;
+        let cursor = self.own_cursor();
         // SAFETY: each tag says what is beside the chunk, and a run that has left its list is unused.
         unsafe {
             let (mut start, mut len, end) = (chunk, stride, chunk.add(stride));
@@ -449,7 +454,7 @@ impl Body<Merging> {
     unsafe fn lengthen(&self, chunk: NonNull<u8>, old: usize, new: usize, tag: Tag) -> bool {
         // SAFETY: the tag says whether a run is above, and the chunk ends within the room it gets.
         unsafe {
-            if self.state().cursor.recut(chunk, old, new) {
+            if self.own_cursor().recut(chunk, old, new) {
                 Tag::USED.put_below(chunk.add(new));
             } else if tag.is_below_run()
                 && let above = Run::starting_at(chunk.add(old))

@@ -41,11 +41,6 @@ pub struct Link(NonNull<Word>);
 pub struct Head(UnsafeCell<Word>);
 
 impl Head {
-    #[inline(always)]
-    pub const fn empty() -> Self {
-        Self(UnsafeCell::new(ptr::null_mut()))
-    }
-
     /// Forgets the list. Its runs must then never be unlinked.
     #[inline(always)]
     pub fn clear(&self) {

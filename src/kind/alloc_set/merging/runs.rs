@@ -7,7 +7,7 @@
 use super::cache::Cache;
 use super::run::{Head, Link, Run, SMALLEST};
 use crate::base::arith::{GRAIN, WORD};
-use crate::base::poison;
+use crate::base::{bytes, poison};
 use core::{cell::Cell, num::NonZero, ptr::NonNull};
 
 /// The last bin has every run from 24 KiB on, or from 6 MiB on 64 bits.
@@ -35,6 +35,8 @@ pub struct Table {
 /// - Each run but the slivers is on one list: its bin if there is a table, and else one of `young`.
 /// - A bin has a run exactly when its bit is set in `occupied`.
 /// - `table` is a used chunk of the context.
+///
+/// All zeros make a young context with no run.
 #[repr(C)]
 pub struct Runs {
     table: Cell<Option<NonNull<Table>>>,
@@ -65,22 +67,14 @@ fn bin_of(len: usize) -> usize {
 }
 
 impl Runs {
-    #[inline(always)]
-    pub const fn new() -> Self {
-        Self {
-            table: Cell::new(None),
-            occupied: Cell::new(0),
-            young: [Head::empty(), Head::empty()],
-        }
-    }
-
     /// Forgets every run, and the table.
     ///
     /// # Safety
     /// No chunk of the context is used again, and no `Lists` of it is left.
     #[inline(always)]
     pub unsafe fn clear(&self) {
-        self.table.set(None);
+        // SAFETY: it is a cell. A plain write would be one of a row, and link `memset`.
+        unsafe { self.table.as_ptr().write_volatile(None) };
         self.occupied.set(0);
         self.young[0].clear();
         self.young[1].clear();
@@ -139,11 +133,8 @@ impl Runs {
         debug_assert!(self.table.get().is_none());
         let table = chunk.cast::<Table>();
         poison::open(chunk, size_of::<Table>());
-        // Plain writes would become a call of `memset`, which is larger and slower on a small core.
-        for word in 0..size_of::<Table>() / WORD {
-            // SAFETY: the chunk is unused. A table is all words, and zeros make an empty one.
-            unsafe { chunk.cast::<usize>().add(word).write_volatile(0) };
-        }
+        // SAFETY: the chunk is unused. A table is all words, and zeros make an empty one.
+        unsafe { bytes::zero_words(chunk.as_ptr().cast(), size_of::<Table>()) };
         self.table.set(Some(table));
         for list in &self.young {
             // SAFETY: no run is added to a young list now.

@@ -14,7 +14,7 @@ use core::ptr::NonNull;
 
 impl Body<Merging> {
     pub(super) fn survey(&self, audit: &mut Audit<'_>) -> Result<usize, Fault> {
-        let State { cursor, runs, spare, .. } = self.state();
+        let (cursor, State { runs, spare, .. }) = (self.own_cursor(), self.state());
         if !audit.covers(cursor) {
             return Err(Fault::Cursor);
         }
