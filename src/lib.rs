@@ -94,7 +94,7 @@ extern crate alloc;
 #[cfg(feature = "std")]
 extern crate std;
 
-#[cfg(feature = "allocator-api2-02")]
+#[cfg(any(memcx_allocator, feature = "allocator-api2-02"))]
 mod allocator;
 mod base;
 mod collections;

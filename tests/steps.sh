@@ -105,6 +105,18 @@ step_asan() {
   run_tests --target "$host" --tests
 }
 
+# The sanitizer for kernels has no runtime, and so none of the functions that the hooks call.
+step_kasan() {
+  local target=x86_64-unknown-none symbols
+  toolchain_has $target || rustup_install target add $target ||
+    not_run "rustup did not supply the target $target"
+  RUSTC_BOOTSTRAP=1 RUSTFLAGS='-Zsanitizer=kernel-address -Cunsafe-allow-abi-mismatch=sanitizer' \
+    in_package tests/downstream/no_heap build --target $target
+  symbols=$(nm --undefined-only "$target_dir/$target/debug/libno_heap.a" 2>/dev/null)
+  [[ $symbols == *__asan_* ]] || die "the build is not instrumented"
+  [[ $symbols != *poison_memory_region* ]] || die "a kernel would need AddressSanitizer's runtime"
+}
+
 step_valgrind() {
   local valgrind=(valgrind --quiet --error-exitcode=99)
   need valgrind
@@ -150,6 +162,8 @@ step_newest() {
   export CARGO_TARGET_DIR=$target_dir
   step_clippy
   run_tests
+  # With this feature, the two `Allocator` traits are one.
+  cargo check --quiet --locked --features allocator-api2-02,allocator-api2/nightly
 }
 
 step_downstream() {
@@ -162,6 +176,10 @@ step_downstream() {
 
 step_sqlite() {
   in_package tests/sqlite test
+}
+
+step_clients() {
+  in_package tests/clients test
 }
 
 step_targets() {

@@ -1,12 +1,12 @@
 //! Puts ordinary `alloc` code, such as serde_json, under the budget of a [`SharedContext`].
 //!
 //! ```
-//! use memcx::router::{PerThread, Router};
+//! use memcx::router::{Router, Slot};
 //! use memcx::{AllocError, Config, SharedContext, source::Heap};
 //! use std::alloc::System;
 //!
 //! #[global_allocator]
-//! static ROUTER: Router<System, PerThread> = Router::new(&System, PerThread);
+//! static ROUTER: Router<System, Slot> = Router::new(&System, Slot::new());
 //! static HEAP: Heap<System> = Heap::new(&System);
 //! static PARSER: SharedContext = SharedContext::new(&HEAP, Config::alloc_set("parser").limit(4096));
 //!
@@ -16,6 +16,9 @@
 //!     assert_eq!(reply(3).as_deref(), Ok("xxx"));
 //! }
 //! ```
+//!
+//! A [`Slot`] suits one thread or core. With more, use `PerThread` from the feature `std`, or your own
+//! [`Current`].
 //!
 //! **A router detects an overrun, but cannot stop it.** `alloc` aborts the program when a request
 //! fails. So one that the budget refuses spills to the router's heap, and the work goes on.

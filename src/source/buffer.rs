@@ -3,7 +3,7 @@
 use super::Region;
 use super::contract::{BlockSource, Hints};
 use crate::base::arith::{self, GRAIN};
-use crate::base::error::AllocError;
+use crate::base::{error::AllocError, poison};
 use core::{alloc::Layout, cell::Cell, marker::PhantomData, mem::MaybeUninit, ptr::NonNull};
 
 /// One lent slice, granted whole: a context on the stack, with no lock and no allocator behind it.
@@ -65,6 +65,8 @@ unsafe impl BlockSource for Buffer<'_> {
                     && Layout::from_size_align(block.len(), layout.align()).is_ok()
             })
             .filter(|_| !self.granted.replace(true))
+            // A forgotten root may have left the memory closed to the checking tools.
+            .inspect(|block| poison::open(block.cast(), block.len()))
             .ok_or(AllocError::OutOfMemory)
     }
 

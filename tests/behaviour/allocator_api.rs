@@ -66,6 +66,16 @@ fn references_to_the_handles_are_allocators() {
 }
 
 #[test]
+fn a_map_in_a_shared_context_goes_to_another_thread() {
+    let cx = Shared::new(spy(), Config::alloc_set("routes"));
+    let mut map = HashMap::with_hasher_in(Hasher::new(), &cx);
+    map.extend((0..5000).map(|key| (key, key * 2)));
+    let held = cx.stats().held;
+    std::thread::scope(|scope| _ = scope.spawn(move || assert_eq!(map[&21], 42)));
+    assert!(cx.stats().held < held / 2);
+}
+
+#[test]
 fn reported_lengths_do_not_overlap() {
     for plan in kinds() {
         let (_source, root) = plan.start();

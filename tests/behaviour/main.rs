@@ -29,6 +29,8 @@ mod shared;
 mod shrinking;
 mod slab;
 mod sources;
+#[cfg(memcx_allocator)]
+mod standard;
 mod stats;
 mod steady_state;
 mod string;

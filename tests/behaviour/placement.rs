@@ -120,3 +120,22 @@ fn a_source_whose_destructor_panics_leaves_the_tree_sound() {
         assert_eq!(drops.take(), [1, 2]);
     }
 }
+
+/// It is AddressSanitizer that would object.
+#[test]
+fn lent_memory_serves_again_after_its_root_was_forgotten() {
+    use memcx::source::{Arena, Buffer, Pages};
+
+    let mut memory = memory(16 * KIB);
+    let abandon = |source: &dyn memcx::BlockSource, keeper| {
+        let root = Plan::new(Kind::Bump).keeper(keeper).root(source);
+        Chunk::new(&root, 100, 8);
+        assert_eq!(root.check(), Ok(()));
+        std::mem::forget(root);
+    };
+    for skip in [0, 1024, 2048] {
+        abandon(&Buffer::new(&mut memory[skip..]), 8 * KIB);
+        abandon(&<Arena>::new(&mut memory[skip + 512..]), 4 * KIB);
+        abandon(&<Pages>::new(&mut memory[skip..], 512).unwrap(), 8 * KIB);
+    }
+}

@@ -5,7 +5,7 @@ mod holes;
 use super::contract::{BlockSource, Bounds, Hints, joined};
 use super::{Region, Usage};
 use crate::base::arith::{self, WORD};
-use crate::base::error::AllocError;
+use crate::base::{error::AllocError, poison};
 use crate::lock::{DefaultLock, Lock, Locked};
 use core::alloc::{GlobalAlloc, Layout};
 use core::{cell::UnsafeCell, marker::PhantomData, mem::MaybeUninit, ptr, ptr::NonNull};
@@ -130,6 +130,8 @@ impl<'mem, L: Lock> Arena<'mem, L> {
     pub fn new(memory: &'mem mut [MaybeUninit<u8>]) -> Self {
         let len = memory.len();
         let memory = NonNull::slice_from_raw_parts(NonNull::from(memory).cast(), len);
+        // A forgotten root may have left the memory closed to the checking tools.
+        poison::open(memory.cast(), len);
         let mut holes = Holes::EMPTY;
         // SAFETY: the memory is lent for as long as the arena lives.
         unsafe { holes.cover(memory) };

@@ -64,6 +64,8 @@ impl<'mem, L: Lock> Pages<'mem, L> {
         if !page_size.is_power_of_two() {
             return Err(AllocError::BadPageSize);
         }
+        // A forgotten root may have left the memory closed to the checking tools.
+        poison::open(NonNull::from(&*memory).cast(), memory.len());
         let map = Map::new(memory, page_size.max(PAGE_MIN));
         // SAFETY: the map is new, so all its pages are unused.
         let runs = unsafe { Runs::new(map) };
