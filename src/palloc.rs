@@ -1,10 +1,10 @@
 //! Chunks that know their size and their context, for C code that frees by pointer alone.
 //!
-//! Each has a header of two words; no other chunk does. They are aligned to [`ALIGN`], as
-//! PostgreSQL's are and as SQLite needs. For C types that need more, such as x86-64's
-//! `long double`, use [`Context::alloc_layout`].
+//! Each has a header of two words; no other chunk does. Those from [`alloc()`] are aligned to
+//! [`ALIGN`], as PostgreSQL's are and as SQLite needs. C may count on more from a `malloc`, such as 16
+//! for `__int128` or `long double`, so a hook that stands in for one calls [`alloc_layout`].
 //!
-//! A pointer is *live* from [`alloc()`] or [`realloc`] until it is freed or resized, or its context
+//! A pointer is *live* from its allocation until it is freed or resized, or its context
 //! is reset or deleted. Contexts are not `Sync`, so the C code must be on the thread that has the
 //! context.
 //!
@@ -21,18 +21,19 @@
 //! # Ok::<(), memcx::AllocError>(())
 //! ```
 
+use crate::base::arith::GRAIN;
 use crate::base::error::AllocError;
 use crate::base::flags::AllocFlags;
 use crate::context::Context;
 use crate::raw::blocks::Terms;
 use core::{alloc::Layout, ptr::NonNull};
 
-/// The alignment of every chunk from this module.
+/// The alignment that every chunk from this module has at least.
 pub const ALIGN: usize = 8;
 
 #[repr(C, align(8))]
 struct Prefix {
-    /// The context, plus `SHRUNK`.
+    /// The context, plus its `MARKS`.
     context: *const Context,
     /// The bytes that follow.
     size: usize,
@@ -42,25 +43,55 @@ struct Prefix {
 /// then says how many: up to 255, or else zero, with the number in the word before it.
 const SHRUNK: usize = 1;
 
+/// The chunk is aligned to twice `ALIGN`. On 64 bits that leaves no room before the prefix.
+const DOUBLE: usize = 2;
+
+/// The chunk is aligned to still more, which the word before the prefix gives.
+const WIDE: usize = 4;
+
+const MARKS: usize = SHRUNK | DOUBLE | WIDE;
+
 const PREFIX: usize = size_of::<Prefix>();
 
-const _: () = assert!(align_of::<Prefix>() == ALIGN);
+const _: () = assert!(align_of::<Prefix>() == ALIGN && MARKS < GRAIN && PREFIX <= 2 * ALIGN);
 
+/// The layout of a chunk that gives its user `size` bytes. `align` is at least `ALIGN`.
 #[inline]
-fn layout(size: usize) -> Result<Layout, AllocError> {
-    Layout::from_size_align(size.saturating_add(PREFIX), ALIGN).map_err(|_| AllocError::TooLarge)
+fn layout(size: usize, align: usize) -> Result<Layout, AllocError> {
+    Layout::from_size_align(size.saturating_add(PREFIX.max(align)), align)
+        .map_err(|_| AllocError::TooLarge)
+}
+
+/// The bytes of a chunk that come before the user's. The prefix is the last of them.
+#[inline(always)]
+fn front(layout: Layout) -> usize {
+    PREFIX.max(layout.align())
+}
+
+/// # Safety
+/// `chunk` is a chunk with this layout, which is from `layout`.
+#[inline(always)]
+unsafe fn prefix_of(chunk: NonNull<u8>, layout: Layout) -> NonNull<Prefix> {
+    // SAFETY: the chunk has room for its front.
+    unsafe { chunk.add(front(layout) - PREFIX) }.cast()
 }
 
 /// Writes the header of a chunk, and returns the pointer for the user.
 ///
 /// # Safety
-/// `chunk` is a chunk of `context` with the layout for `size`.
+/// `chunk` is a chunk of `context` with this layout, which is from `layout`.
 #[inline]
-unsafe fn label(chunk: NonNull<u8>, context: &Context, size: usize) -> NonNull<u8> {
-    // SAFETY: the chunk is aligned, and has room for the prefix before its `size` bytes.
+unsafe fn label(chunk: NonNull<u8>, context: &Context, layout: Layout) -> NonNull<u8> {
+    let mark = (layout.align() / ALIGN).min(WIDE) & (DOUBLE | WIDE);
+    let context = core::ptr::from_ref(context).map_addr(|addr| addr | mark);
+    // SAFETY: the front is aligned, and has room for the prefix. A `WIDE` one has a word more.
     unsafe {
-        chunk.cast().write(Prefix { context, size });
-        chunk.add(PREFIX)
+        let prefix = prefix_of(chunk, layout);
+        prefix.write(Prefix { context, size: layout.size() - front(layout) });
+        if mark == WIDE {
+            prefix.cast::<usize>().sub(1).write(layout.align());
+        }
+        prefix.add(1).cast()
     }
 }
 
@@ -74,24 +105,30 @@ unsafe fn parts<'cx>(ptr: NonNull<u8>) -> (NonNull<u8>, &'cx Context, Layout) {
     // mode forbids that way, and the context that could search its blocks is not known yet.
     let exposed = || core::ptr::with_exposed_provenance_mut(ptr.addr().get());
     let ptr = if cfg!(miri) { ptr.as_ptr() } else { exposed() };
-    // SAFETY: `label` wrote the header before the pointer, for a size that made a layout.
+    // SAFETY: `label` wrote the header before the pointer, from the chunk's layout.
     unsafe {
-        let chunk = NonNull::new_unchecked(ptr).sub(PREFIX);
-        let Prefix { context, size } = chunk.cast().read();
-        let context = &*context.map_addr(|addr| addr & !SHRUNK);
-        (chunk, context, Layout::from_size_align_unchecked(size + PREFIX, ALIGN))
+        let prefix = ptr.cast::<Prefix>().sub(1);
+        let Prefix { context, size } = prefix.read();
+        let align = match context.addr() & (DOUBLE | WIDE) {
+            0 => ALIGN,
+            DOUBLE => 2 * ALIGN,
+            _ => prefix.cast::<usize>().sub(1).read(),
+        };
+        let front = PREFIX.max(align);
+        let layout = Layout::from_size_align_unchecked(front + size, align);
+        (NonNull::new_unchecked(ptr).sub(front), &*context.map_addr(|addr| addr & !MARKS), layout)
     }
 }
 
 /// Notes that the user has given up the last `spare` bytes of a chunk.
 ///
 /// # Safety
-/// `chunk` is live with this layout, and nothing uses those bytes, none of which is in the prefix.
+/// `chunk` is live with this layout, and nothing uses those bytes, none of which is in the front.
 #[cold]
 unsafe fn note_spare(chunk: NonNull<u8>, layout: Layout, spare: usize) {
     // SAFETY: a byte is written only if one is spare, and a word before it only if 256 are.
     unsafe {
-        let (prefix, last) = (chunk.cast::<Prefix>().as_mut(), chunk.add(layout.size() - 1));
+        let (prefix, last) = (prefix_of(chunk, layout).as_mut(), chunk.add(layout.size() - 1));
         prefix.context = prefix.context.map_addr(|addr| addr & !SHRUNK | usize::from(spare != 0));
         match u8::try_from(spare) {
             Ok(0) => {}
@@ -112,7 +149,7 @@ unsafe fn note_spare(chunk: NonNull<u8>, layout: Layout, spare: usize) {
 unsafe fn spare(chunk: NonNull<u8>, layout: Layout) -> usize {
     // SAFETY: the prefix says whether the note is there.
     unsafe {
-        if chunk.cast::<Prefix>().read().context.addr() & SHRUNK == 0 {
+        if prefix_of(chunk, layout).read().context.addr() & SHRUNK == 0 {
             return 0;
         }
         let last = chunk.add(layout.size() - 1);
@@ -142,9 +179,60 @@ pub fn alloc_with(
     size: usize,
     flags: AllocFlags,
 ) -> Result<NonNull<u8>, AllocError> {
-    let chunk = context.alloc_layout_with(layout(size)?, flags)?;
-    // SAFETY: the chunk was just allocated for `size`.
-    Ok(unsafe { label(chunk, context, size) })
+    let layout = layout(size, ALIGN)?;
+    // SAFETY: the chunk is new, and has that layout.
+    Ok(unsafe { label(context.alloc_layout_with(layout, flags)?, context, layout) })
+}
+
+/// Like [`alloc()`], with any alignment, which [`realloc`] then keeps. An alignment above two words
+/// takes that many bytes for the header.
+///
+/// Many C libraries take one hook of this shape in place of `malloc`, `realloc` and `free`:
+///
+/// ```
+/// use core::{alloc::Layout, ffi::c_void, ptr, ptr::NonNull};
+/// use memcx::{Context, palloc};
+///
+/// /// That of `max_align_t` on x86-64 and AArch64. On Cortex-M, 8 will do.
+/// const MAX_ALIGN: usize = 16;
+///
+/// /// `user` is a `&Context`, and `old` is null or live. Size zero frees.
+/// unsafe extern "C" fn hook(user: *mut c_void, old: *mut c_void, size: usize) -> *mut c_void {
+///     // SAFETY: the library passes on the pointers that it was given.
+///     let chunk = unsafe {
+///         match (NonNull::new(old.cast()), size) {
+///             (None, 0) => None,
+///             (Some(old), 0) => {
+///                 palloc::free(old);
+///                 None
+///             }
+///             (Some(old), _) => palloc::realloc(old, size).ok(),
+///             (None, _) => Layout::from_size_align(size, MAX_ALIGN)
+///                 .ok()
+///                 .and_then(|layout| palloc::alloc_layout(&*user.cast::<Context>(), layout).ok()),
+///         }
+///     };
+///     chunk.map_or(ptr::null_mut(), |chunk| chunk.as_ptr().cast())
+/// }
+/// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "library")?;
+///
+/// let user = ptr::from_ref(root.as_any()).cast_mut().cast();
+/// // SAFETY: the context outlives the calls, and each is given the pointer from the last.
+/// unsafe {
+///     let chunk = hook(user, hook(user, ptr::null_mut(), 24), 5000);
+///     assert!(!chunk.is_null() && chunk.addr() % MAX_ALIGN == 0);
+///     hook(user, chunk, 0);
+/// }
+/// # Ok::<(), memcx::AllocError>(())
+/// ```
+///
+/// # Errors
+/// As for [`Context::alloc_layout`].
+#[inline]
+pub fn alloc_layout(context: &Context, layout: Layout) -> Result<NonNull<u8>, AllocError> {
+    let layout = self::layout(layout.size(), layout.align().max(ALIGN))?;
+    // SAFETY: the chunk is new, and has that layout.
+    Ok(unsafe { label(context.alloc_layout(layout)?, context, layout) })
 }
 
 /// Frees a chunk.
@@ -160,7 +248,7 @@ pub unsafe fn free(ptr: NonNull<u8>) {
     }
 }
 
-/// Resizes a chunk within its context. Shrinking never fails, in any kind.
+/// Resizes a chunk within its context, at the same alignment. Shrinking never fails, in any kind.
 ///
 /// # Errors
 /// As for [`Context::realloc`]. The chunk is then intact, and still live.
@@ -170,17 +258,18 @@ pub unsafe fn free(ptr: NonNull<u8>) {
 #[inline]
 pub unsafe fn realloc(ptr: NonNull<u8>, size: usize) -> Result<NonNull<u8>, AllocError> {
     // SAFETY: the pointer is live, so `parts` gives a live chunk with its context and layout.
-    let ((chunk, context, old), new) = (unsafe { parts(ptr) }, layout(size)?);
+    let (chunk, context, old) = unsafe { parts(ptr) };
+    let new = layout(size, old.align())?;
     let spare = old.size().checked_sub(new.size());
     let terms = if spare.is_some() { Terms::TENTATIVE } else { Terms::empty() };
     // SAFETY: the chunk is live, and after an error it still is, with the layout `old`.
     unsafe {
         match (context.realloc_on(chunk, old, new, terms), spare) {
-            (Ok(resized), _) => Ok(label(resized, context, size)),
+            (Ok(resized), _) => Ok(label(resized, context, new)),
             (Err(error), None) | (Err(error @ AllocError::BadChunk), _) => Err(error),
             (Err(_), Some(spare)) => {
                 note_spare(chunk, old, spare);
-                Ok(chunk.add(PREFIX))
+                Ok(chunk.add(front(old)))
             }
         }
     }
@@ -195,7 +284,7 @@ pub unsafe fn size(ptr: NonNull<u8>) -> usize {
     // SAFETY: the pointer is live, so `parts` gives a live chunk with its layout.
     unsafe {
         let (chunk, _, layout) = parts(ptr);
-        layout.size() - PREFIX - spare(chunk, layout)
+        layout.size() - front(layout) - spare(chunk, layout)
     }
 }
 

@@ -9,16 +9,24 @@ struct Held<'cx> {
     ptr: NonNull<u8>,
     cx: &'cx Context,
     bytes: Vec<u8>,
+    align: usize,
 }
 
 impl<'cx> Held<'cx> {
     fn new(cx: &'cx Context, size: usize) -> Self {
         let ptr = palloc::alloc_with(cx, size, AllocFlags::ZERO).unwrap();
-        Self { ptr, cx, bytes: vec![0; size] }
+        Self { ptr, cx, bytes: vec![0; size], align: palloc::ALIGN }
+    }
+
+    fn aligned(cx: &'cx Context, size: usize, align: usize) -> Self {
+        let ptr = palloc::alloc_layout(cx, layout(size, align)).unwrap();
+        // SAFETY: the chunk is new, and has this size.
+        unsafe { ptr.write_bytes(9, size) };
+        Self { ptr, cx, bytes: vec![9; size], align: align.max(palloc::ALIGN) }
     }
 
     fn verify(&self) {
-        assert_eq!(self.ptr.addr().get() % palloc::ALIGN, 0);
+        assert_eq!(self.ptr.addr().get() % self.align, 0);
         // SAFETY: the invariant.
         unsafe {
             assert!(std::ptr::eq(palloc::context(self.ptr), self.cx));
@@ -55,7 +63,11 @@ fn the_pointer_alone_gives_the_size_and_the_context() {
     for _ in 0..many(5000) {
         let size = [0, 40, 300, 3000].map(|most| rng.usize(..=most))[rng.usize(..4)];
         if live.len() < 30 {
-            live.push(Held::new(&contexts[rng.usize(..4)], size));
+            let cx = &contexts[rng.usize(..4)];
+            live.push(match rng.bool() {
+                true => Held::new(cx, size),
+                false => Held::aligned(cx, size, 1 << rng.u32(..13)),
+            });
         } else if rng.bool() {
             live[rng.usize(..30)].resize(size, rng.u8(1..)).unwrap();
         } else {
@@ -97,7 +109,7 @@ fn a_chunk_still_finds_its_context_after_a_move() {
         let ptr = Held::new(&child, 10).ptr;
         let child = child.move_to(&root).unwrap();
         drop(old);
-        Held { ptr, cx: &child, bytes: vec![0; 10] }.free();
+        Held { ptr, cx: &child, bytes: vec![0; 10], align: palloc::ALIGN }.free();
     }
 }
 
@@ -115,5 +127,22 @@ fn shrinking_never_fails_and_the_size_stays_true() {
             held.verify();
         }
         assert_eq!((root.stats().refusals, root.check()), (refusals, Ok(())));
+    }
+}
+
+#[test]
+fn an_aligned_chunk_shrinks_with_no_memory_to_spare() {
+    for (plan, align) in kinds().flat_map(|plan| [16, 32, 256].map(|align| (plan, align))) {
+        let (_source, root) = plan.limit(64 * KIB).start();
+        let mut held = Held::aligned(&root, 3000, align);
+        assert!(root.set_limit(0));
+        let _full = fill(&root, 8);
+        for size in [2990, 1000, 0] {
+            held.resize(size, 1).unwrap();
+            held.verify();
+        }
+        held.free();
+        let huge = layout(isize::MAX as usize - (align - 1), align);
+        assert_eq!(palloc::alloc_layout(&root, huge), Err(AllocError::TooLarge));
     }
 }

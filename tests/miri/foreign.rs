@@ -10,7 +10,7 @@ fn palloc_finds_the_size_and_the_context() {
     on_each_kind(|plan, root| {
         let child = plan.named("library").child(root);
         let mut chunk = palloc::alloc_with(&child, 10, AllocFlags::ZERO).unwrap();
-        let empty = palloc::alloc(&child, 0).unwrap();
+        let empty = palloc::alloc_layout(&child, layout(0, 32)).unwrap();
         // SAFETY: each pointer is the latest that `palloc` gave for its chunk, which has 10 bytes
         // or more if it is read.
         unsafe {
