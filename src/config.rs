@@ -145,6 +145,16 @@ impl<K> Config<K> {
     /// A limit on the bytes of all blocks that the context and its descendants hold, keepers
     /// included. A request that would pass it gets
     /// [`LimitExceeded`](crate::AllocError::LimitExceeded).
+    ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "root")?;
+    /// use memcx::{AllocError, Config};
+    ///
+    /// let network = root.child_with(Config::alloc_set("network").limit(8192))?;
+    /// let socket = network.child("socket")?;
+    /// assert_eq!(socket.alloc([0_u8; 8000]), Err(AllocError::LimitExceeded));
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
     pub const fn limit(mut self, bytes: usize) -> Self {
         self.limit = Some(NewLimit::new(bytes));
         self
@@ -157,6 +167,16 @@ impl<K> Config<K> {
     }
 
     /// The flags that the context starts with.
+    ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "root")?;
+    /// use memcx::{Config, Flags};
+    ///
+    /// // All its memory is taken now, so that an interrupt never waits for the source.
+    /// let reserve = root.child_with(Config::bump("irq").keeper(1024).flags(Flags::NO_GROW))?;
+    /// assert_eq!(reserve.alloc_str("overflow")?, "overflow");
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
     pub const fn flags(mut self, flags: Flags) -> Self {
         self.spec.seed = self.spec.seed.with_flags(flags);
         self

@@ -19,8 +19,8 @@ use core::{alloc::Layout, fmt, ops::Deref, ptr::NonNull};
 /// `AllocSet` and a `Bump` inlined. For a `Slab` or a `Generation` in a hot loop, name the kind, as in
 /// `&Context<Slab>`.
 ///
-/// A context is not `Sync`. To give another CPU or an interrupt memory, give it a `Root` of its
-/// own on a shared source.
+/// A context is not `Sync`. Give another CPU or an interrupt a `Root` of its own, or use a
+/// [`SharedContext`](crate::SharedContext).
 #[repr(transparent)]
 pub struct Context<K: Kind = AnyKind>(Body<K>);
 
@@ -80,6 +80,15 @@ impl<K: Kind> Context<K> {
     /// Setting `WIPE` also sets it on every descendant, in linear time, and it cannot be cleared
     /// while the parent has it. Clearing `NO_GROW` gives back the blocks that became empty under
     /// it, in time linear in the blocks.
+    ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "root")?;
+    /// use memcx::{AllocError, Flags};
+    ///
+    /// root.set_flags(root.flags() | Flags::NO_GROW);
+    /// assert_eq!(root.alloc([0_u8; 10_000]), Err(AllocError::WouldGrow));
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
     #[inline]
     pub fn set_flags(&self, flags: Flags) {
         let changes = self.flags().symmetric_difference(flags).contains(Flags::NO_GROW);
@@ -148,6 +157,22 @@ impl<K: Kind> Context<K> {
     /// Takes constant time unless the context needs a block. Then it first looks through its free
     /// memory of about that size, and adds the source's time and a step for each limit.
     ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "root")?;
+    /// use core::alloc::Layout;
+    ///
+    /// let (small, large) = (Layout::new::<[u32; 4]>(), Layout::new::<[u32; 400]>());
+    /// let chunk = root.alloc_layout(small)?;
+    /// // SAFETY: each call is given the live chunk, with the layout that it has then.
+    /// unsafe {
+    ///     chunk.cast().write([7_u32; 4]);
+    ///     let chunk = root.realloc(chunk, small, large)?;
+    ///     assert_eq!(chunk.cast::<u32>().read(), 7);
+    ///     root.free(chunk, large);
+    /// }
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
+    ///
     /// # Errors
     /// The source's own error, or [`LimitExceeded`](AllocError::LimitExceeded),
     /// [`WouldGrow`](AllocError::WouldGrow) or [`TooLarge`](AllocError::TooLarge).
@@ -157,6 +182,16 @@ impl<K: Kind> Context<K> {
     }
 
     /// Like [`alloc_layout`](Self::alloc_layout), but zeroed, or without entering the source.
+    ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "root")?;
+    /// use core::alloc::Layout;
+    /// use memcx::{AllocError, AllocFlags};
+    ///
+    /// let large = root.alloc_layout_with(Layout::new::<[u8; 10_000]>(), AllocFlags::NO_GROW);
+    /// assert_eq!(large, Err(AllocError::WouldGrow));
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
     ///
     /// # Errors
     /// As for `alloc_layout`.

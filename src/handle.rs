@@ -50,6 +50,16 @@ unsafe impl<S: Send, K: Kind> Send for Root<S, K> {}
 impl<S: BlockSource> Root<S> {
     /// Creates an [`AllocSet`] with default sizes, in one request to `source`.
     ///
+    /// ```
+    /// use memcx::{Root, source::StaticArena};
+    ///
+    /// static ARENA: StaticArena<8192> = StaticArena::new();
+    ///
+    /// let root = Root::new(&ARENA, "firmware")?;
+    /// assert_eq!(root.alloc_str("ready")?, "ready");
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
+    ///
     /// # Errors
     /// The source's.
     #[inline]
@@ -60,6 +70,16 @@ impl<S: BlockSource> Root<S> {
 
 impl<S: BlockSource, K: Kind> Root<S, K> {
     /// Creates a context in one request to `source`, and stores the source in its keeper.
+    ///
+    /// ```
+    /// use memcx::{Config, Root, source::StaticArena};
+    ///
+    /// static ARENA: StaticArena<8192> = StaticArena::new();
+    ///
+    /// let frame = Root::with(&ARENA, Config::bump("frame").keeper(2048))?;
+    /// assert_eq!(frame.stats().held, 2048);
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
     ///
     /// # Errors
     /// As for [`Context::child_with`]. The source is then dropped.
@@ -86,6 +106,17 @@ impl<S, K: Kind> Root<S, K> {
     }
 
     /// Gives up the handle, so that the tree lives for ever.
+    ///
+    /// ```
+    /// use memcx::{Context, Root, source::StaticArena};
+    ///
+    /// static ARENA: StaticArena<8192> = StaticArena::new();
+    ///
+    /// let boot: &'static Context = Root::new(&ARENA, "boot")?.leak();
+    /// let serial: &'static str = boot.alloc_fmt(format_args!("SN{:06}", 42))?;
+    /// assert_eq!(serial, "SN000042");
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
     #[inline]
     pub fn leak(self) -> &'static Context<K>
     where
@@ -114,6 +145,15 @@ impl<S, K: Kind> Drop for Root<S, K> {
 impl<K: Kind> Context<K> {
     /// Creates a child [`AllocSet`] with default sizes.
     ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "root")?;
+    /// let request = root.child("request")?;
+    /// request.alloc([0_u8; 100])?;
+    /// drop(request); // frees all that it holds
+    /// assert_eq!(root.report::<2>().total().contexts, 1);
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
+    ///
     /// # Errors
     /// As for [`child_with`](Self::child_with).
     #[inline]
@@ -123,6 +163,17 @@ impl<K: Kind> Context<K> {
 
     /// Creates a child, in one request to this context's source. Takes constant time, plus the
     /// source's time and a step for each limit above.
+    ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "root")?;
+    /// use core::alloc::Layout;
+    /// use memcx::{Box, Config};
+    ///
+    /// let timers = root.child_with(Config::slab("timers", Layout::new::<u64>()).limit(16 * 1024))?;
+    /// let deadline = Box::new_in(1500_u64, &timers)?;
+    /// assert_eq!(*deadline, 1500);
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
     ///
     /// # Errors
     /// The source's own error, or [`LimitExceeded`](AllocError::LimitExceeded),
@@ -137,6 +188,17 @@ impl<K: Kind> Context<K> {
     ///
     /// `S` is `'static` and `Send` because a forgotten child lives on, perhaps in another thread,
     /// until its root goes.
+    ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "root")?;
+    /// use memcx::{Config, source::StaticArena};
+    ///
+    /// static DMA_RAM: StaticArena<8192> = StaticArena::new();
+    ///
+    /// let dma = root.child_in(&DMA_RAM, Config::alloc_set("dma"))?;
+    /// assert_eq!(DMA_RAM.usage().used, dma.stats().held);
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
     ///
     /// # Errors
     /// As for [`child_with`](Self::child_with). The source is then dropped.
@@ -166,6 +228,18 @@ impl<'parent, K: Kind> Child<'parent, K> {
     ///
     /// Takes constant time, unless the parents are under different limits or the subtree must
     /// inherit `WIPE`. Then it is linear in the subtree.
+    ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "root")?;
+    /// let cache = root.child("cache")?;
+    /// let kept = {
+    ///     let request = root.child("request")?;
+    ///     let plan = request.child("plan")?;
+    ///     plan.move_to(&cache).ok() // it now outlives the request
+    /// };
+    /// assert!(kept.is_some() && cache.report::<2>().total().contexts == 2);
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
     ///
     /// # Errors
     /// Gives the handle back if the new parent's limits have no room, or if the two parents do not
@@ -205,6 +279,17 @@ macro_rules! handle {
             ///
             /// Takes time linear in the contexts, callbacks and blocks that go, with a step for
             /// each limit above each context. The number of chunks does not matter.
+            ///
+            /// ```
+            /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "root")?;
+            /// let mut frame = root.child("frame")?;
+            /// for _ in 0..3 {
+            ///     frame.alloc([0_u8; 10_000])?;
+            ///     frame.reset();
+            ///     assert_eq!(frame.stats().blocks, 1);
+            /// }
+            /// # Ok::<(), memcx::AllocError>(())
+            /// ```
             #[inline]
             pub fn reset(&mut self) {
                 // SAFETY: every chunk and descendant borrowed this handle.

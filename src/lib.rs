@@ -45,8 +45,7 @@
 //! | [`Generation`] | freed oldest first | merges it; returns empty blocks | a word |
 //!
 //! Every kind serves every [`Layout`](core::alloc::Layout). A chunk too large for the context's
-//! blocks is cut from the keeper while there is room, and otherwise gets a block of its own, which
-//! `free` gives back at once.
+//! blocks gets a block of its own if it finds no room, and `free` gives that back at once.
 //!
 //! # Where to look
 //!
@@ -57,7 +56,10 @@
 //! | run a destructor at reset | [`Context::manage`], [`Context::on_reset`] |
 //! | keep a context with its data in a table or a queue | [`Owned`] |
 //! | keep a result only on success | [`Child::move_to`] |
-//! | give a subsystem a budget | [`Config::limit`], `source::Quota` |
+//! | give a subsystem a budget | [`Config::limit`] |
+//! | allocate from several tasks, interrupts or CPUs | [`SharedContext`], and the collections in [`shared`] |
+//! | put a crate that uses `alloc` under a budget | [`router`] |
+//! | use the standard `Vec` and `Box` | `Vec::new_in(cx)`: from Rust 1.100, a reference to a context is an `Allocator` |
 //! | give back what an idle context holds | [`Context::trim`] |
 //! | see who holds the memory | [`Context::stats`], [`Context::report`] |
 //! | allocate in an interrupt, or hold secrets | [`Flags`], [`lock`] |
@@ -69,7 +71,8 @@
 //! Whatever can need memory returns a `Result`, and an [`AllocError`] names the cause. A failure
 //! leaks nothing, and leaves every chunk as it was. Before it fails, a context gives back an empty
 //! block that it was keeping, and tries smaller blocks, down to what the request needs. The crate
-//! does not panic, recurse over the tree, or keep global state.
+//! does not panic, recurse over the tree, or keep global state, but for the thread-local slot of
+//! `router::PerThread`.
 //!
 //! # Features
 //!
@@ -79,9 +82,9 @@
 //! |---|---|
 //! | `libc` | `source::Malloc` |
 //! | `alloc` | `BlockSource` for `Box`, `Rc` and `Arc` of a source |
-//! | `std` | both of those, and `io::Write` for `Vec<u8>` |
+//! | `std` | both of those, `io::Write` for `Vec<u8>`, and `router::PerThread` |
 //! | `defmt` | `defmt::Format` for the public types. The crate itself never logs |
-//! | `allocator-api2-02` | `Allocator` for `&Context`, `&Root` and `&Child`, as hashbrown needs |
+//! | `allocator-api2-02` | that crate's `Allocator` for `&Context`, `&Root`, `&Child` and `&SharedContext`, as hashbrown needs |
 //! | `embedded-io-07` | `embedded_io::Write` for `Vec<u8>` |
 //! | `testing` | the `testing` module, which needs `alloc` and compare-and-swap |
 //! | `checks` | guards and records for chunks, so that `check` reports misuse. Takes more memory |
@@ -124,8 +127,14 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../docs/budgets.md")]
     struct Budgets;
+    #[doc = include_str!("../docs/sharing.md")]
+    struct Sharing;
+    #[doc = include_str!("../docs/tutorial.md")]
+    struct Tutorial;
+    #[cfg(feature = "libc")]
     #[doc = include_str!("../docs/porting.md")]
     struct Porting;
+    #[cfg(feature = "testing")]
     #[doc = include_str!("../docs/testing.md")]
     struct Testing;
 }

@@ -17,6 +17,13 @@ impl<K: Kind> Context<K> {
     /// Takes constant stack, and time linear in the contexts, blocks and free chunks. But an
     /// AllocSet's free chunks are each looked up among its blocks, which at worst multiplies the two.
     ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "root")?;
+    /// root.child("request")?.alloc(7)?;
+    /// assert_eq!(root.check(), Ok(()));
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
+    ///
     /// # Errors
     /// The first fault found.
     pub fn check(&self) -> Result<(), Corruption> {

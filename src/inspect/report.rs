@@ -86,6 +86,15 @@ impl<K: Kind> Context<K> {
     ///
     /// Takes constant stack beside the report itself, and for a given `N` time linear in the
     /// contexts, as each takes for its [`stats`](Self::stats).
+    ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "root")?;
+    /// let _display = root.child("display")?;
+    /// let report = root.report::<8>();
+    /// println!("{report}");
+    /// assert_eq!(report.entries()[1].name, "display");
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
     pub fn report<const N: usize>(&self) -> Report<N> {
         let mut report = Report::new(self.name(), self.id());
         report.add_subtree(self.header(), Stats::of);

@@ -50,6 +50,14 @@ impl<K: Kind> Context<K> {
     ///
     /// Takes time linear in the context's blocks. Where memory is ample, an
     /// [`AllocSet`](crate::AllocSet) also visits each free chunk.
+    ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "root")?;
+    /// root.alloc([0_u8; 10_000])?;
+    /// let stats = root.stats();
+    /// assert!(stats.held - stats.free >= 10_000 && stats.refusals == 0);
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
     pub fn stats(&self) -> Stats {
         Stats::of(self.header())
     }

@@ -29,6 +29,19 @@ impl<L: Lock> SharedContext<L> {
     /// is not listed, but is in that context's figures.
     ///
     /// Holds the lock for time linear in the contexts and their own blocks.
+    ///
+    /// ```
+    /// # use memcx::{Config, SharedContext, source::StaticArena};
+    /// # static ARENA: StaticArena<16384> = StaticArena::new();
+    /// static SYSTEM: SharedContext = SharedContext::new(&ARENA, Config::alloc_set("system"));
+    /// static NET: SharedContext = SYSTEM.child(Config::alloc_set("net"));
+    ///
+    /// let _request = memcx::Root::new(&NET, "request")?;
+    /// let report = SYSTEM.report::<8>();
+    /// println!("{report}"); // after the lock has been given up
+    /// assert_eq!((report.total().contexts, report.total().held), (2, ARENA.usage().used));
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
     pub fn report<const N: usize>(&self) -> Report<N> {
         let mut report = Report::new(self.recipe().name(), self.recipe().id());
         self.locked(|this| {

@@ -14,6 +14,18 @@ impl<L: Lock> SharedContext<L> {
     /// for each. First use does the same, so call this only to fail early, or before `NO_GROW`
     /// matters.
     ///
+    /// ```
+    /// # use memcx::{Config, SharedContext, source::StaticArena};
+    /// # static ARENA: StaticArena<16384> = StaticArena::new();
+    /// const RESERVE: Config<memcx::AllocSet> =
+    ///     Config::alloc_set("irq").keeper(2048).flags(memcx::Flags::NO_GROW);
+    /// static IRQ: SharedContext = SharedContext::new(&ARENA, RESERVE);
+    ///
+    /// IRQ.init()?; // at start-up; from here on it never calls the source
+    /// assert_eq!(ARENA.usage().used, 2048);
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
+    ///
     /// # Errors
     /// As for [`Context::child_with`](crate::Context::child_with). The next call or use tries again.
     pub fn init(&self) -> core::result::Result<(), AllocError> {
