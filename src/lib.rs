@@ -162,3 +162,7 @@ pub type Vec<'cx, T> = pool::Vec<'cx, T, Context>;
 pub type String<'cx> = pool::String<'cx, Context>;
 /// The items of a [`Vec`], by value. See [`pool::IntoIter`].
 pub type IntoIter<'cx, T> = pool::IntoIter<'cx, T, Context>;
+/// The bytes that [`String::from_utf8`] refused. See [`pool::FromUtf8Error`].
+pub type FromUtf8Error<'cx> = pool::FromUtf8Error<'cx, Context>;
+// These are the same in every pool.
+pub use pool::{Drain, DrainChars, FromUtf16Error, Uninit};

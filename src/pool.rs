@@ -17,7 +17,9 @@
 //! # Ok::<(), AllocError>(())
 //! ```
 
-pub use crate::collections::{Box, IntoIter, Pool, String, Vec};
+pub use crate::collections::{
+    Box, Drain, DrainChars, FromUtf8Error, FromUtf16Error, IntoIter, Pool, String, Uninit, Vec,
+};
 
 /// Turns a [`Box<T>`](crate::pool::Box) into a box of a `dyn Trait` or a slice, in place.
 ///

@@ -2,19 +2,28 @@
 
 #![expect(clippy::mut_from_ref, reason = "each call returns a new chunk")]
 
-use crate::base::{bytes, error::AllocError};
+use crate::base::{bytes, error::AllocError, flags::AllocFlags};
 use crate::collections::{FreeOnDrop, String};
 use crate::context::Context;
 use crate::kind::Kind;
 use crate::raw::callback::{Callbacks, Ending};
-use core::{alloc::Layout, fmt, mem, ptr::NonNull};
+use core::{alloc::Layout, fmt, mem, mem::MaybeUninit, ptr::NonNull};
 
 impl<K: Kind> Context<K> {
     /// Moves `value` into the context. Its destructor never runs: for that, use
     /// [`manage`](Self::manage) or a [`Box`](crate::Box).
     ///
     /// # Errors
-    /// As for [`alloc_layout`](Self::alloc_layout). The value is then dropped.
+    /// As for [`alloc_layout`](Self::alloc_layout). The value is then dropped. To keep it for
+    /// another try, or to keep it off the stack, use [`alloc_uninit`](Self::alloc_uninit).
+    ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "doc")?;
+    /// let point = root.alloc((3, 4))?;
+    /// point.0 += 1;
+    /// assert_eq!(*point, (4, 4));
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
     #[inline]
     pub fn alloc<T>(&self, value: T) -> Result<&mut T, AllocError> {
         let mut chunk = self.alloc_layout(Layout::new::<T>())?.cast::<T>();
@@ -29,6 +38,14 @@ impl<K: Kind> Context<K> {
     ///
     /// # Errors
     /// As for [`alloc_layout`](Self::alloc_layout).
+    ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "doc")?;
+    /// let levels = root.alloc_slice_copy(&[3, 1, 2])?;
+    /// levels.sort_unstable();
+    /// assert_eq!(levels, [1, 2, 3]);
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
     #[inline]
     pub fn alloc_slice_copy<T: Copy>(&self, items: &[T]) -> Result<&mut [T], AllocError> {
         let chunk = self.alloc_layout(Layout::for_value(items))?.cast::<T>();
@@ -43,6 +60,12 @@ impl<K: Kind> Context<K> {
     ///
     /// # Errors
     /// As for [`alloc_layout`](Self::alloc_layout).
+    ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "doc")?;
+    /// assert_eq!(root.alloc_str("pump")?, "pump");
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
     #[inline]
     pub fn alloc_str(&self, text: &str) -> Result<&mut str, AllocError> {
         let chunk = self.alloc_layout(Layout::for_value(text))?;
@@ -59,7 +82,15 @@ impl<K: Kind> Context<K> {
     ///
     /// # Errors
     /// As for [`alloc_layout`](Self::alloc_layout), or [`Format`](AllocError::Format) if a value
-    /// fails to format itself. The text so far is then freed.
+    /// fails to format itself. The text so far is then freed, and its memory is given back
+    /// [as far as the kind allows](crate::pool::Vec#failure).
+    ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "doc")?;
+    /// let sensor = 7;
+    /// assert_eq!(root.alloc_fmt(format_args!("sensors/{sensor}"))?, "sensors/7");
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
     pub fn alloc_fmt(&self, args: fmt::Arguments<'_>) -> Result<&mut str, AllocError> {
         if let Some(text) = args.as_str() {
             return self.alloc_str(text);
@@ -76,6 +107,12 @@ impl<K: Kind> Context<K> {
     ///
     /// # Errors
     /// As for [`alloc_layout`](Self::alloc_layout).
+    ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "doc")?;
+    /// assert_eq!(root.alloc_slice_fill_with(4, |n| n * n)?, [0, 1, 4, 9]);
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
     #[inline]
     pub fn alloc_slice_fill_with<T>(
         &self,
@@ -90,15 +127,22 @@ impl<K: Kind> Context<K> {
     ///
     /// # Errors
     /// The allocation's, or the first from `fill`. The items so far are then dropped, and the
-    /// chunk is freed.
+    /// chunk is freed, as by [`free`](Self::free). What `fill` allocated stays, and in a
+    /// [`Bump`](crate::Bump) the slice's place may then wait for the reset.
+    ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "doc")?;
+    /// let names = root.alloc_slice_with(2, |n| root.alloc_fmt(format_args!("uart{n}")))?;
+    /// assert_eq!(names[1], "uart1");
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
     #[inline]
     pub fn alloc_slice_with<T, E: From<AllocError>>(
         &self,
         len: usize,
         mut fill: impl FnMut(usize) -> Result<T, E>,
     ) -> Result<&mut [T], E> {
-        let layout = Layout::array::<T>(len)
-            .map_err(|_| self.header().status().refuse(AllocError::TooLarge))?;
+        let layout = self.array::<T>(len)?;
         let start = self.alloc_layout(layout)?.cast::<T>();
         // SAFETY: the chunk is new, and is freed only if it is not returned.
         let chunk = unsafe { FreeOnDrop::new(self, start.cast(), layout) };
@@ -113,6 +157,95 @@ impl<K: Kind> Context<K> {
         // SAFETY: every item is written, and the chunk lasts as long as the borrow of the context.
         Ok(unsafe { NonNull::slice_from_raw_parts(start, len).as_mut() })
     }
+
+    /// The layout of `len` items. One that is too large counts as a refusal.
+    #[inline]
+    fn array<T>(&self, len: usize) -> Result<Layout, AllocError> {
+        Layout::array::<T>(len).map_err(|_| self.header().status().refuse(AllocError::TooLarge))
+    }
+}
+
+impl<K: Kind> Context<K> {
+    /// Room for a `T`. No value passes through the stack, and none is lost if this fails.
+    ///
+    /// # Errors
+    /// As for [`alloc_layout`](Self::alloc_layout).
+    ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "doc")?;
+    /// let reading = (21, "celsius");
+    /// let room = root.alloc_uninit()?; // if this fails, the reading is still ours
+    /// assert_eq!(*room.write(reading), (21, "celsius"));
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
+    #[inline]
+    pub fn alloc_uninit<T>(&self) -> Result<&mut MaybeUninit<T>, AllocError> {
+        self.room(AllocFlags::empty())
+    }
+
+    /// Like [`alloc_uninit`](Self::alloc_uninit), with every byte zero.
+    ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "doc")?;
+    /// // SAFETY: zeros are valid numbers.
+    /// let frame = unsafe { root.alloc_zeroed::<[u16; 320 * 240]>()?.assume_init_mut() };
+    /// frame[1] = 0xFFFF;
+    /// assert_eq!(frame[..3], [0, 0xFFFF, 0]);
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
+    #[inline]
+    pub fn alloc_zeroed<T>(&self) -> Result<&mut MaybeUninit<T>, AllocError> {
+        self.room(AllocFlags::ZERO)
+    }
+
+    /// Room for `len` items.
+    ///
+    /// # Errors
+    /// As for [`alloc_layout`](Self::alloc_layout).
+    ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "doc")?;
+    /// let memory = root.alloc_uninit_slice::<u8>(2048)?;
+    /// let scratch = memcx::Root::new(memcx::source::Buffer::new(memory), "scratch")?;
+    /// assert_eq!(scratch.alloc_str("inside")?, "inside");
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
+    #[inline]
+    pub fn alloc_uninit_slice<T>(&self, len: usize) -> Result<&mut [MaybeUninit<T>], AllocError> {
+        self.room_for_items(len, AllocFlags::empty())
+    }
+
+    /// Like [`alloc_uninit_slice`](Self::alloc_uninit_slice), with every byte zero.
+    ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "doc")?;
+    /// let counts = root.alloc_zeroed_slice::<u32>(256)?;
+    /// // SAFETY: zeros are valid numbers.
+    /// assert_eq!(unsafe { counts[255].assume_init() }, 0);
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
+    #[inline]
+    pub fn alloc_zeroed_slice<T>(&self, len: usize) -> Result<&mut [MaybeUninit<T>], AllocError> {
+        self.room_for_items(len, AllocFlags::ZERO)
+    }
+
+    #[inline(always)]
+    fn room<T>(&self, flags: AllocFlags) -> Result<&mut MaybeUninit<T>, AllocError> {
+        let chunk = self.alloc_layout_with(Layout::new::<T>(), flags)?;
+        // SAFETY: the chunk is new, fits a `T`, and lasts as long as the borrow of the context.
+        Ok(unsafe { chunk.cast().as_mut() })
+    }
+
+    #[inline(always)]
+    fn room_for_items<T>(
+        &self,
+        len: usize,
+        flags: AllocFlags,
+    ) -> Result<&mut [MaybeUninit<T>], AllocError> {
+        let chunk = self.alloc_layout_with(self.array::<T>(len)?, flags)?;
+        // SAFETY: the chunk is new, fits `len` items, and lasts as long as the borrow of the context.
+        Ok(unsafe { NonNull::slice_from_raw_parts(chunk.cast(), len).as_mut() })
+    }
 }
 
 impl<K: Kind> Context<K> {
@@ -123,6 +256,18 @@ impl<K: Kind> Context<K> {
     ///
     /// # Errors
     /// As for [`alloc_layout`](Self::alloc_layout). The value is then dropped.
+    ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "doc")?;
+    /// use std::sync::Arc;
+    ///
+    /// let (device, mut request) = (Arc::new("modem"), root.child("request")?);
+    /// request.manage(device.clone())?;
+    /// assert_eq!(Arc::strong_count(&device), 2);
+    /// request.reset();
+    /// assert_eq!(Arc::strong_count(&device), 1);
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
     pub fn manage<T: Send + 'static>(&self, value: T) -> Result<&mut T, AllocError> {
         let mut value = self.register::<T, Dropped>(value)?;
         // SAFETY: nothing else touches the value before the reset or delete that ends the borrow.
@@ -137,6 +282,19 @@ impl<K: Kind> Context<K> {
     ///
     /// # Errors
     /// As for [`alloc_layout`](Self::alloc_layout). The callback is then dropped, uncalled.
+    ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "doc")?;
+    /// use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+    ///
+    /// static BUSY: AtomicBool = AtomicBool::new(true);
+    ///
+    /// let request = root.child("request")?;
+    /// request.on_reset(|| BUSY.store(false, Relaxed))?;
+    /// drop(request);
+    /// assert!(!BUSY.load(Relaxed));
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
     pub fn on_reset<F: FnOnce() + Send + 'static>(&self, callback: F) -> Result<(), AllocError> {
         self.register::<F, Called>(callback).map(drop)
     }

@@ -1,7 +1,7 @@
 //! Room for a number of items, which a `Vec` and its iterator own in turn.
 
 use super::Pool;
-use crate::base::error::AllocError;
+use crate::base::{arith::dangling, error::AllocError, flags::Flags};
 use crate::raw::{blocks::Terms, supply::Reply};
 use core::{alloc::Layout, marker::PhantomData, ptr::NonNull};
 
@@ -91,6 +91,24 @@ impl<'cx, T, C: Pool> Chunk<'cx, T, C> {
         Ok(())
     }
 
+    /// Returns to the `capacity` that it had before a call that has ended in `error`, if it can. As in
+    /// `grow`, the fields go by value, so that a call that succeeds pays nothing for this.
+    #[inline(always)]
+    pub fn retreat(&mut self, capacity: usize, error: AllocError) {
+        if capacity < self.capacity {
+            // SAFETY: this is the old layout with fewer items, so its size is within bounds.
+            let new = unsafe {
+                Layout::from_size_align_unchecked(capacity * size_of::<T>(), align_of::<T>())
+            };
+            // SAFETY: a chunk whose capacity has grown has bytes, and is replaced at once.
+            let moved =
+                unsafe { retreat(self.context, self.start.cast(), self.layout(), new, error) };
+            if let Some(start) = moved {
+                (self.start, self.capacity) = (start.cast(), capacity);
+            }
+        }
+    }
+
     /// A place for at least `need` items, with its capacity for its length.
     ///
     /// # Safety
@@ -154,6 +172,40 @@ unsafe fn grow<C: Pool>(
             }
         }
     }
+}
+
+/// Shrinks a chunk that a failed call has grown, and returns its place unless that is refused. The
+/// call has counted its refusal already, so this counts none.
+///
+/// The growth may also have left the context with an empty block. Where memory has just run out, that
+/// would be kept from every context that shares the limit or the source, so this trims.
+///
+/// # Safety
+/// `start` and `old` are as `Context::realloc` needs them. After `Some`, only the result is used.
+#[cold]
+#[inline(never)]
+unsafe fn retreat<C: Pool>(
+    pool: &C,
+    start: NonNull<u8>,
+    old: Layout,
+    new: Layout,
+    error: AllocError,
+) -> Option<NonNull<u8>> {
+    let moved = if new.size() == 0 {
+        // SAFETY: the chunk is live with the layout `old`, and none of its bytes is kept.
+        unsafe { pool.free(start, old) };
+        Some(dangling(new.align()))
+    } else {
+        // SAFETY: the chunk is live with the layout `old`, and stays so after an error.
+        unsafe { pool.realloc_on(start, old, new, Terms::TENTATIVE) }.ok()
+    };
+    if error != AllocError::Format
+        && let Some(context) = pool.unshared()
+        && !context.flags().contains(Flags::NO_GROW)
+    {
+        context.trim();
+    }
+    moved
 }
 
 impl<T, C: Pool> Drop for Chunk<'_, T, C> {

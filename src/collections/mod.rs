@@ -93,15 +93,14 @@ macro_rules! equal_by_contents {
 
 mod boxed;
 mod chunk;
-mod into_iter;
 mod pool;
+mod range;
 mod string;
 mod vec;
 
-pub use boxed::Box;
 pub(crate) use boxed::FreeOnDrop;
-pub use into_iter::IntoIter;
+pub use boxed::{Box, Uninit};
 pub(crate) use pool::Chunks;
 pub use pool::Pool;
-pub use string::String;
-pub use vec::Vec;
+pub use string::{DrainChars, FromUtf8Error, FromUtf16Error, String};
+pub use vec::{Drain, IntoIter, Vec};

@@ -9,9 +9,21 @@ use core::{alloc::Layout, ptr::NonNull};
 /// Where a collection can live: a [`Context`] or a [`SharedContext`](crate::SharedContext). The
 /// trait is sealed.
 #[expect(private_bounds, reason = "seals the trait, and keeps the supertrait's methods private")]
-pub trait Pool: Chunks {}
+pub trait Pool: Chunks {
+    /// The pool as a context that has no lock, if it is one. Only such a one can afford a long call.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn unshared(&self) -> Option<&Context> {
+        None
+    }
+}
 
-impl Pool for Context {}
+impl Pool for Context {
+    #[inline(always)]
+    fn unshared(&self) -> Option<&Context> {
+        Some(self)
+    }
+}
 
 /// # Safety
 /// Each method does what `Context`'s of that name does. A chunk lasts until it is freed, or for as

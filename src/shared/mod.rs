@@ -43,3 +43,5 @@ pub type Vec<'cx, T, L = DefaultLock> = pool::Vec<'cx, T, SharedContext<L>>;
 pub type String<'cx, L = DefaultLock> = pool::String<'cx, SharedContext<L>>;
 /// The items of a [`Vec`], by value. See [`pool::IntoIter`].
 pub type IntoIter<'cx, T, L = DefaultLock> = pool::IntoIter<'cx, T, SharedContext<L>>;
+/// The bytes that [`String::from_utf8`] refused. See [`pool::FromUtf8Error`].
+pub type FromUtf8Error<'cx, L = DefaultLock> = pool::FromUtf8Error<'cx, SharedContext<L>>;

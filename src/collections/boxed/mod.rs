@@ -1,10 +1,15 @@
 //! One value in a context.
 
+mod uninit;
+
+pub use uninit::Uninit;
+
 use super::pool::{Chunks, Pool};
 use crate::base::error::AllocError;
 use crate::raw::blocks::Terms;
 use core::ops::{Deref, DerefMut};
 use core::{alloc::Layout, fmt, marker::PhantomData, mem::ManuallyDrop, pin::Pin, ptr::NonNull};
+use stable_deref_trait::StableDeref;
 
 /// A value in a context, which is dropped and freed with the box.
 ///
@@ -50,6 +55,16 @@ impl<'cx, T, C: Pool> Box<'cx, T, C> {
     ///
     /// # Errors
     /// As for [`Context::alloc_layout`](crate::Context::alloc_layout). The value is then dropped.
+    /// To keep it for another try, or to keep it off the stack, start with
+    /// [`new_uninit_in`](Self::new_uninit_in).
+    ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "doc")?;
+    /// let mut count = memcx::Box::new_in(1, &root)?;
+    /// *count += 1;
+    /// assert_eq!(*count, 2);
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
     #[inline]
     pub fn new_in(value: T, context: &'cx C) -> Result<Self, AllocError> {
         let chunk = context.alloc_on(Layout::new::<T>(), Terms::empty())?.cast::<T>();
@@ -58,7 +73,33 @@ impl<'cx, T, C: Pool> Box<'cx, T, C> {
         Ok(Self { value: chunk, context, owns: PhantomData })
     }
 
+    /// A clone of the value, in the same context. It is not a method, since that would hide a
+    /// `try_clone` of the value's own.
+    ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "doc")?;
+    /// use memcx::Box;
+    ///
+    /// let first = Box::new_in(7, &root)?;
+    /// assert_eq!(Box::try_clone(&first)?, first);
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
+    pub fn try_clone(this: &Self) -> Result<Self, AllocError>
+    where
+        T: Clone,
+    {
+        Ok(Box::write(Self::new_uninit_in(this.context)?, T::clone(this)))
+    }
+
     /// Moves the value out, and frees its chunk.
+    ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "doc")?;
+    /// use memcx::Box;
+    ///
+    /// assert_eq!(Box::into_inner(Box::new_in(7, &root)?), 7);
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
     pub fn into_inner(this: Self) -> T {
         let this = ManuallyDrop::new(this);
         // SAFETY: the box owns the value, and will not drop it. It is read before the free.
@@ -76,6 +117,15 @@ impl<'cx, T: ?Sized, C: Pool> Box<'cx, T, C> {
     }
 
     /// Gives up the box. The value lasts until the context is reset, and is never dropped.
+    ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "doc")?;
+    /// use memcx::Box;
+    ///
+    /// let count: &mut u32 = Box::leak(Box::new_in(7, &root)?);
+    /// assert_eq!(*count, 7);
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
     pub fn leak(this: Self) -> &'cx mut T {
         // SAFETY: the value is valid, and nothing else has the chunk.
         unsafe { Self::into_raw(this).as_mut() }
@@ -91,6 +141,16 @@ impl<'cx, T: ?Sized, C: Pool> Box<'cx, T, C> {
     /// # Safety
     /// `value` points to a valid `T` that nothing else uses or drops. It is a live chunk of
     /// `context`, and has the layout of that value.
+    ///
+    /// ```
+    /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "doc")?;
+    /// use memcx::Box;
+    ///
+    /// let raw = Box::into_raw(Box::new_in(7, &root)?);
+    /// // SAFETY: it came from a box in this context, and is used only here.
+    /// assert_eq!(*unsafe { Box::from_raw_in(raw, &root) }, 7);
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
     pub unsafe fn from_raw_in(value: NonNull<T>, context: &'cx C) -> Self {
         Self { value, context, owns: PhantomData }
     }
@@ -147,6 +207,12 @@ impl<T: ?Sized, C: Pool> DerefMut for Box<'_, T, C> {
         unsafe { self.value.as_mut() }
     }
 }
+
+/// So embedded-dma takes a `Box<'static, _>` as a buffer. It demands `'static` because a box that is
+/// forgotten during a transfer would otherwise let its context be reset.
+// SAFETY: the value is in the chunk, which never moves, and which cannot be reset while the box is
+// usable. The box has it by a raw pointer, so a move of the box claims no unique access.
+unsafe impl<T: ?Sized, C: Pool> StableDeref for Box<'_, T, C> {}
 
 impl<T: ?Sized + PartialEq, C: Pool, D: Pool> PartialEq<Box<'_, T, D>> for Box<'_, T, C> {
     fn eq(&self, other: &Box<'_, T, D>) -> bool {

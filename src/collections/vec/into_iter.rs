@@ -1,7 +1,8 @@
 //! Iterating over a `Vec` by value.
 
-use super::{Pool, chunk::Chunk};
-use core::{fmt, iter::FusedIterator, ops::Range, ptr::NonNull};
+use super::Vec;
+use crate::collections::{Pool, chunk::Chunk};
+use core::{fmt, iter::FusedIterator, mem::ManuallyDrop, ops::Range, ptr, ptr::NonNull};
 
 /// The items of a [`Vec`](crate::Vec), by value. Dropping it drops the rest, and frees the chunk.
 pub struct IntoIter<'cx, T, C: Pool> {
@@ -10,13 +11,18 @@ pub struct IntoIter<'cx, T, C: Pool> {
     left: Range<usize>,
 }
 
-impl<'cx, T, C: Pool> IntoIter<'cx, T, C> {
-    /// # Safety
-    /// The first `len` items are valid, and nothing else drops them.
-    pub(super) unsafe fn new(chunk: Chunk<'cx, T, C>, len: usize) -> Self {
-        Self { chunk, left: 0..len }
-    }
+impl<'cx, T, C: Pool> IntoIterator for Vec<'cx, T, C> {
+    type Item = T;
+    type IntoIter = IntoIter<'cx, T, C>;
 
+    fn into_iter(self) -> IntoIter<'cx, T, C> {
+        let list = ManuallyDrop::new(self);
+        // SAFETY: the list is never dropped, so the iterator alone has its chunk and its items.
+        IntoIter { chunk: unsafe { ptr::read(&list.chunk) }, left: 0..list.len }
+    }
+}
+
+impl<T, C: Pool> IntoIter<'_, T, C> {
     fn rest(&self) -> NonNull<[T]> {
         // SAFETY: `left` is within the chunk.
         NonNull::slice_from_raw_parts(
@@ -29,6 +35,12 @@ impl<'cx, T, C: Pool> IntoIter<'cx, T, C> {
     pub fn as_slice(&self) -> &[T] {
         // SAFETY: the items that are left are valid, and the iterator owns them.
         unsafe { self.rest().as_ref() }
+    }
+
+    /// The items that are left.
+    pub fn as_mut_slice(&mut self) -> &mut [T] {
+        // SAFETY: the items that are left are valid, and the iterator owns them.
+        unsafe { self.rest().as_mut() }
     }
 }
 
@@ -69,5 +81,12 @@ impl<T, C: Pool> Drop for IntoIter<'_, T, C> {
 impl<T: fmt::Debug, C: Pool> fmt::Debug for IntoIter<'_, T, C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("IntoIter").field(&self.as_slice()).finish()
+    }
+}
+
+#[cfg(feature = "defmt")]
+impl<T: defmt::Format, C: Pool> defmt::Format for IntoIter<'_, T, C> {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "IntoIter({})", self.as_slice());
     }
 }
