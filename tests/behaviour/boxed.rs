@@ -47,3 +47,15 @@ fn a_box_has_the_traits_of_its_value() {
     assert_eq!(low, high);
     assert_eq!((format!("{low:03} {high:?}"), Box::context(&low).name()), ("002 2".into(), "test"));
 }
+
+#[test]
+fn a_clone_that_panics_frees_its_chunk() {
+    let (_source, root) = Plan::new(Kind::AllocSet).sized(KIB).start();
+    let drops = Drops::default();
+    let mut first = Box::<Bulky>::new_in((drops.item(1), [7; 4 * KIB]), &root).unwrap();
+    assert_eq!(Box::try_clone(&first).unwrap().1, first.1);
+    first.0.explosive = true;
+    must_unwind(|| _ = Box::try_clone(&first));
+    first.0.explosive = false;
+    assert_eq!((drops.take(), root.stats().blocks), (vec![1], 2));
+}

@@ -83,3 +83,5 @@ loggable!(memcx::Stats, memcx::LimitStats, memcx::Report<4>, memcx::ReportEntry,
 loggable!(memcx::Box<u8>, memcx::Box<str>, memcx::Vec<u8>, memcx::String, memcx::source::Usage);
 loggable!(Arena, StaticArena<64>, Pages, Buffer, Heap<System>, Quota<Malloc>, Recycle<Malloc>);
 loggable!(Malloc, Fallback<Buffer, Malloc>);
+loggable!(memcx::IntoIter<u8>, memcx::Drain<u8>, memcx::DrainChars, memcx::Uninit<u8>);
+loggable!(memcx::FromUtf8Error, memcx::shared::FromUtf8Error, memcx::FromUtf16Error);

@@ -1,47 +1,9 @@
-//! `String`, beside std's.
+//! `String` at its edges, and its conversions. `editing` compares its ordinary work with std's.
 
 use crate::support::*;
 use memcx::AllocError::{BadIndex, LimitExceeded};
-use std::fmt::Write;
-
-const LETTERS: [char; 6] = ['a', 'z', 'é', '€', '語', '🦀'];
-
-#[test]
-fn random_operations_match_std() {
-    for plan in kinds() {
-        let (_source, root) = plan.sized(KIB).start();
-        let mut rng = fastrand::Rng::with_seed(22);
-        let (mut ours, mut model) = (memcx::String::new_in(&root), String::new());
-        for _ in 0..many(4000) {
-            let (letter, at) = (LETTERS[rng.usize(..6)], rng.usize(..model.len() + 2));
-            let word: String = (0..rng.usize(..9)).map(|_| LETTERS[rng.usize(..6)]).collect();
-            let boundary = model.is_char_boundary(at).then_some(()).ok_or(BadIndex);
-            match rng.usize(..10) {
-                0 => assert_eq!(ours.push(letter).map(|()| model.push(letter)), Ok(())),
-                1 => assert_eq!(ours.push_str(&word).map(|()| model.push_str(&word)), Ok(())),
-                2 => assert_eq!(write!(ours, "{word:>4}{at}"), write!(model, "{word:>4}{at}")),
-                3 => assert_eq!(ours.pop(), model.pop()),
-                4 => {
-                    assert_eq!(ours.insert(at, letter), boundary.map(|()| model.insert(at, letter)))
-                }
-                5 => {
-                    let expected = boundary.map(|()| model.insert_str(at, &word));
-                    assert_eq!(ours.insert_str(at, &word), expected);
-                }
-                6 if at == model.len() => assert_eq!(ours.remove(at), Err(BadIndex)),
-                6 => assert_eq!(ours.remove(at), boundary.map(|()| model.remove(at))),
-                7 if at > model.len() => assert_eq!(ours.truncate(at), Ok(())),
-                7 => assert_eq!(ours.truncate(at), boundary.map(|()| model.truncate(at))),
-                8 => {
-                    ours.retain(|other| other != letter);
-                    model.retain(|other| other != letter);
-                }
-                _ => assert_eq!(ours.shrink_to_fit().map(|()| ours.capacity()), Ok(model.len())),
-            }
-            assert_eq!(ours.as_bytes(), model.as_bytes());
-        }
-    }
-}
+use memcx::FromUtf16Error;
+use std::{cell::Cell, fmt::Write, ops::Bound, ops::RangeBounds};
 
 #[test]
 fn a_panic_in_retain_leaves_whole_characters() {
@@ -62,10 +24,24 @@ fn a_failure_leaves_the_text_as_it_was() {
             text.insert_str(1, &long),
             text.push_fmt(format_args!("{short}{long}")),
             text.reserve(4 * KIB),
+            text.reserve_exact(4 * KIB),
+            text.replace_range(..1, &long),
+            text.extend([short, &long]),
+            memcx::String::from_iter_in(long.chars(), &root).map(drop),
+            memcx::String::from_utf8_lossy_in(long.as_bytes(), &root).map(drop),
         ];
-        assert_eq!(errors, [Err(LimitExceeded); 4]);
+        assert_eq!(errors, [Err(LimitExceeded); 9]);
         assert!(text.write_str(&long).is_err());
-        assert_eq!(text, "né");
+        assert!(write!(text, "{short}{long}").is_err());
+        let decoded = memcx::String::from_utf16_in(&[65; 4 * KIB], &root);
+        assert_eq!(decoded, Err(FromUtf16Error::Alloc(LimitExceeded)));
+        text.extend(['x'; 100]).unwrap();
+        text.shrink_to_fit().unwrap();
+        while root.alloc(0_u8).is_ok() {}
+        let errors =
+            [text.split_off(1).map(drop), text.try_clone().map(drop), text.extend_from_within(..)];
+        assert!(errors.iter().all(|error| *error == Err(LimitExceeded)), "{errors:?}");
+        assert_eq!(*text, format!("né{:x<100}", ""));
     }
 }
 
@@ -95,5 +71,68 @@ fn text_of_every_short_length_is_copied_whole_and_no_further() {
         let neighbour = root.alloc_str("neighbour").unwrap();
         text.push('>').and_then(|()| text.push_str(copy)).unwrap();
         assert_eq!((&*copy, &text[1..], &*neighbour), (&TEXT[..len], &TEXT[..len], "neighbour"));
+    }
+}
+
+#[test]
+fn a_forgotten_drain_or_a_panic_in_extend_leaves_whole_characters() {
+    let (_source, root) = Plan::new(Kind::AllocSet).start();
+    let mut text = memcx::String::from_str_in("aé€🦀z", &root).unwrap();
+    let mut drain = text.drain(3..10).unwrap();
+    assert_eq!((drain.next(), format!("{drain:?}")), (Some('€'), r#"DrainChars("🦀")"#.into()));
+    std::mem::forget(drain);
+    must_unwind(|| _ = text.extend("語x".chars().map(|c| if c == 'x' { blow_up() } else { c })));
+    assert_eq!(text.as_bytes(), "aé語".as_bytes());
+}
+
+#[test]
+fn a_range_that_changes_its_answer_cannot_split_a_character() {
+    /// Starts at 0 when it is first asked, and after that at 1.
+    struct Fickle(Cell<bool>);
+    impl RangeBounds<usize> for Fickle {
+        fn start_bound(&self) -> Bound<&usize> {
+            Bound::Included(if self.0.replace(true) { &1 } else { &0 })
+        }
+        fn end_bound(&self) -> Bound<&usize> {
+            Bound::Included(&1)
+        }
+    }
+    let (_source, root) = Plan::new(Kind::AllocSet).start();
+    let mut text = memcx::String::from_str_in("é", &root).unwrap();
+    text.extend_from_within(Fickle(false.into())).unwrap();
+    text.replace_range(Fickle(false.into()), "ü").unwrap();
+    assert_eq!(text.drain(Fickle(false.into())).unwrap().as_str(), "ü");
+    assert_eq!(text.drain(Fickle(true.into())).err(), Some(BadIndex));
+    assert_eq!(text.as_bytes(), "é".as_bytes());
+}
+
+#[test]
+fn decoding_matches_std() {
+    const BYTES: [u8; 9] = [b'a', 0xC3, 0xA9, 0xE2, 0x82, 0xF0, 0x9F, 0xED, 0xFF];
+    const UNITS: [u16; 6] = [0x41, 0xE9, 0x20AC, 0xD83E, 0xDD80, 0xFFFF];
+    let (_source, root) = Plan::new(Kind::AllocSet).start();
+    let mut rng = fastrand::Rng::with_seed(23);
+    for _ in 0..many(3000) {
+        let bytes: Vec<_> = (0..rng.usize(..6)).map(|_| BYTES[rng.usize(..9)]).collect();
+        let lossy = memcx::String::from_utf8_lossy_in(&bytes, &root).unwrap();
+        assert_eq!((&*lossy, lossy.capacity()), (&*String::from_utf8_lossy(&bytes), lossy.len()));
+        let list = memcx::Vec::from_slice_in(&bytes, &root).unwrap();
+        let place = list.as_ptr();
+        let back = match (memcx::String::from_utf8(list), str::from_utf8(&bytes)) {
+            (Ok(ours), Ok(_)) => ours.into_bytes(),
+            (Err(ours), Err(std)) => {
+                assert_eq!((ours.utf8_error(), ours.to_string()), (std, std.to_string()));
+                assert_eq!(ours.as_bytes(), bytes);
+                ours.into_bytes()
+            }
+            both => panic!("{both:?}"),
+        };
+        assert_eq!((&*back, back.as_ptr()), (&*bytes, place));
+
+        let units: Vec<_> = (0..rng.usize(..6)).map(|_| UNITS[rng.usize(..6)]).collect();
+        let index = (0..=units.len()).rfind(|&end| String::from_utf16(&units[..end]).is_ok());
+        let error = FromUtf16Error::LoneSurrogate { index: index.unwrap() };
+        let ours = memcx::String::from_utf16_in(&units, &root).map(|text| text.to_string());
+        assert_eq!(ours, String::from_utf16(&units).map_err(|_| error));
     }
 }

@@ -1,81 +1,9 @@
-//! `Vec`, beside std's.
+//! `Vec` at its edges: panics, failures and lies. `editing` compares its ordinary work with std's.
 
 use crate::support::*;
 use memcx::AllocError::{BadIndex, LimitExceeded, TooLarge};
-use memcx::{Context, testing::sweep_chunks};
-use std::{fmt::Debug, hash::BuildHasher, io::Write, rc::Rc};
-
-/// Applies the same random operations to both lists.
-fn compare<T: Clone + Debug + PartialEq>(cx: &Context, item: impl Fn(u8) -> T) {
-    let mut rng = fastrand::Rng::with_seed(21);
-    let (mut ours, mut model) = (memcx::Vec::new_in(cx), Vec::new());
-    for _ in 0..many(3000) {
-        let (value, at, len) = (item(rng.u8(..8)), rng.usize(..model.len() + 2), model.len());
-        let batch: Vec<_> = (0..rng.usize(..20)).map(|_| item(rng.u8(..8))).collect();
-        match rng.usize(..13) {
-            0 | 1 => {
-                ours.push(value.clone()).unwrap();
-                model.push(value);
-            }
-            2 => assert_eq!(ours.pop(), model.pop()),
-            3 => {
-                let expected = (at <= len).then(|| model.insert(at, value.clone()));
-                assert_eq!(ours.insert(at, value), expected.ok_or(BadIndex));
-            }
-            4 => assert_eq!(ours.remove(at), (at < len).then(|| model.remove(at)).ok_or(BadIndex)),
-            5 => assert_eq!(ours.swap_remove(at).ok(), (at < len).then(|| model.swap_remove(at))),
-            6 => {
-                ours.extend_from_slice(&batch).unwrap();
-                model.extend(batch);
-            }
-            7 => {
-                ours.extend(batch.iter().filter(|&item| *item != value).cloned()).unwrap();
-                model.extend(batch.into_iter().filter(|item| *item != value));
-            }
-            8 => {
-                ours.resize(at + batch.len(), value.clone()).unwrap();
-                model.resize(at + batch.len(), value);
-            }
-            9 => {
-                ours.truncate(at + 20);
-                model.truncate(at + 20);
-            }
-            10 => {
-                ours.retain(|item| *item != value);
-                model.retain(|item| *item != value);
-            }
-            11 => {
-                ours.reserve(at).unwrap();
-                assert!(ours.capacity() >= len + at);
-            }
-            _ => {
-                ours.shrink_to_fit().unwrap();
-                assert!(ours.capacity() == len || size_of::<T>() == 0);
-            }
-        }
-        assert!(ours == model[..] && ours.as_ptr().is_aligned(), "{ours:?} is not {model:?}");
-    }
-    let (mut ours, mut model) = (ours.into_iter(), model.into_iter());
-    while model.len() > 2 {
-        assert_eq!((ours.next(), ours.next_back()), (model.next(), model.next_back()));
-        assert_eq!((ours.len(), ours.as_slice()), (model.len(), model.as_slice()));
-    }
-}
-
-#[test]
-fn random_operations_match_std() {
-    #[derive(Clone, Debug, PartialEq)]
-    #[repr(align(32))]
-    struct Counted(u8, Rc<()>);
-    for plan in kinds() {
-        let (_source, root) = plan.sized(KIB).start();
-        let count = Rc::new(());
-        compare(&root, |byte| byte);
-        compare(&root, |_| ());
-        compare(&root, |byte| Counted(byte, count.clone()));
-        assert_eq!((Rc::strong_count(&count), root.check()), (1, Ok(())));
-    }
-}
+use memcx::testing::sweep_chunks;
+use std::{hash::BuildHasher, io::Write, rc::Rc};
 
 /// Runs `work`, which must panic, on items 0 to 4, of which 2 is explosive if `bomb` is true.
 /// Then every item has been dropped once, with `extra` more, and the chunk has been freed.
@@ -104,6 +32,13 @@ fn a_panicking_destructor_drops_each_item_once() {
     survives_a_panic(true, &[9], |mut list, drops| _ = list.resize(1, drops.item(9)));
     survives_a_panic(true, &[], |list, _| _ = list.into_iter().next_back());
     survives_a_panic(true, &[], |list, _| drop(list.into_boxed_slice()));
+    survives_a_panic(true, &[], |mut list, _| drop(list.drain(1..4)));
+    survives_a_panic(true, &[], |mut list, _| list.drain(1..4).unwrap().rev().for_each(drop));
+    survives_a_panic(true, &[], |mut list, _| list.retain_mut(|item| item.number == 0));
+    survives_a_panic(true, &[], |mut list, _| list.dedup_by_key(|item| item.number / 4));
+    survives_a_panic(true, &[], |mut list, _| drop(list.split_off(1)));
+    survives_a_panic(true, &[], |mut list, drops| _ = list.resize_with(1, || drops.item(9)));
+    survives_a_panic(true, &[], |list, _| drop(list.into_array::<5>()));
 }
 
 #[test]
@@ -119,6 +54,20 @@ fn a_panicking_closure_clone_or_iterator_drops_each_item_once() {
         _ = list
             .extend((5..9).map(|number| if number == 7 { blow_up() } else { drops.item(number) }));
     });
+    survives_a_panic(false, &[], |mut list, _| _ = list.pop_if(|_| blow_up()));
+    survives_a_panic(false, &[], |mut list, _| {
+        list.dedup_by(|item, _| if item.number == 3 { blow_up() } else { item.number == 1 });
+    });
+    survives_a_panic(false, &[5], |mut list, drops| {
+        let mut items = [drops.item(5)].into_iter();
+        _ = list.resize_with(9, || items.next().unwrap_or_else(|| blow_up()));
+    });
+    survives_a_panic(false, &[], |list, _| {
+        let cx = list.context();
+        _ = memcx::Vec::from_iter_in(list.into_iter().chain(std::iter::from_fn(|| blow_up())), cx);
+    });
+    survives_a_panic(true, &[0, 1], |list, _| _ = list.try_clone());
+    survives_a_panic(true, &[1], |mut list, _| _ = list.extend_from_within(1..));
 }
 
 #[test]
@@ -159,14 +108,25 @@ fn a_failure_leaves_the_list_as_it_was() {
         let len = list.len();
         assert!(len >= 64, "{len} items");
         list.pop();
+        while root.alloc([0_u8; 64]).is_ok() {}
+        let (_source, elsewhere) = plan.start();
+        let mut other = memcx::Vec::from_iter_in(0..1000, &elsewhere).unwrap();
         let errors = [
             list.extend_from_slice(&[0; 1000]),
             list.extend((0..1000).filter(|_| true)),
             list.resize(1000, 0),
             list.reserve(1000),
             list.reserve_exact(1000),
+            list.resize_with(1000, || unreachable!()),
+            list.extend_from_within(..),
+            list.append(&mut other),
+            list.split_off(1).map(drop),
+            list.try_clone().map(drop),
+            memcx::Vec::from_slice_in(&other, &root).map(drop),
+            memcx::Vec::from_iter_in(0..1000_u64, &root).map(drop),
         ];
-        assert_eq!(errors, [Err(LimitExceeded); 5]);
+        assert_eq!(errors, [Err(LimitExceeded); 12]);
+        assert!(other.into_iter().eq(0..1000));
         assert_eq!([list.reserve(usize::MAX), list.reserve(usize::MAX / 8)], [Err(TooLarge); 2]);
         assert!(list.into_iter().eq(0..len - 1));
     }
@@ -178,6 +138,15 @@ fn a_list_of_units_cannot_overflow() {
     let mut list = memcx::Vec::with_capacity_in(usize::MAX, &root).unwrap();
     list.push(()).unwrap();
     assert_eq!(list.reserve(usize::MAX), Err(TooLarge));
+
+    // SAFETY: the capacity is `usize::MAX`, and a unit needs no writing.
+    unsafe { list.set_len(usize::MAX) };
+    let mut one = memcx::Vec::from_iter_in([()], &root).unwrap();
+    let errors = [list.append(&mut one), list.extend_from_within(..1), list.extend([()])];
+    assert_eq!((errors, list.push_within_capacity(())), ([Err(TooLarge); 3], Err(())));
+    assert_eq!(list.drain(..=usize::MAX).err(), Some(BadIndex));
+    assert_eq!(list.drain(2..).map(|drain| drain.len()), Ok(usize::MAX - 2));
+    assert_eq!(list.len(), 2);
 }
 
 #[test]
@@ -189,6 +158,9 @@ fn no_failure_leaks_a_chunk_or_an_item() {
             let mut row = memcx::Vec::new_in(cx);
             row.resize(len * 3, count.clone())?;
             row.insert(0, count.clone())?;
+            let mut tail = row.try_clone()?.split_off(len)?;
+            row.append(&mut tail)?;
+            row.extend(tail.iter().chain([&count; 9]).filter(|_| true).cloned())?;
             rows.push(row.into_boxed_slice())?;
         }
         rows.shrink_to_fit()
@@ -205,6 +177,7 @@ fn pushing_takes_amortised_constant_time() {
 }
 
 #[test]
+#[expect(clippy::op_ref, reason = "each form has an impl of its own")]
 fn a_list_has_the_usual_traits() {
     let (source, root) = Plan::new(Kind::Bump).limit(2 * KIB).start();
     let [mut low, mut high] = [(); 2].map(|()| memcx::Vec::new_in(&root));
@@ -220,6 +193,8 @@ fn a_list_has_the_usual_traits() {
     assert_eq!(hasher.hash_one(&low), hasher.hash_one(&[1_u8, 2][..]));
     assert_eq!(low.write(&[0; 4 * KIB]).unwrap_err().kind(), std::io::ErrorKind::OutOfMemory);
     assert_eq!((format!("{low:?}"), low.context().name()), ("[1, 2]".into(), "test"));
+    assert!([1, 2] == low && &[1, 2] == low && low == &mut [1, 2][..] && &mut [1, 2][..] == low);
+    assert_eq!(format!("{:?}", low.drain(1..).unwrap()), "Drain([2])");
     assert_eq!(high.leak(), [2, 3]);
 }
 
@@ -262,4 +237,39 @@ fn a_panic_while_filling_keeps_the_items_that_were_added() {
     assert_eq!((list.len(), drops.take()), (6, vec![6]));
     drop(list);
     assert_eq!(drops.take(), [0, 1, 2, 3, 4, 5]);
+}
+
+#[test]
+fn a_forgotten_drain_leaks_the_rest() {
+    let (_source, root) = Plan::new(Kind::AllocSet).start();
+    let cells = [(); 6].map(|()| std::cell::RefCell::new(()));
+    let items = cells.iter().map(|cell| cell.borrow_mut());
+    let mut list = memcx::Vec::from_iter_in(items, &root).unwrap();
+    let mut drain = list.drain(2..5).unwrap();
+    drop((drain.next(), drain.next_back()));
+    std::mem::forget(drain);
+    assert_eq!(list.len(), 2);
+    drop(list);
+    let dropped = cells.each_ref().map(|cell| cell.try_borrow_mut().is_ok());
+    assert_eq!(dropped, [true, true, true, false, true, false]);
+}
+
+#[test]
+fn a_drain_closes_its_gap_when_a_destructor_panics() {
+    let ((_source, root), drops) = (Plan::new(Kind::AllocSet).start(), Drops::default());
+    let mut list = memcx::Vec::from_iter_in((0..5).map(|n| drops.item(n)), &root).unwrap();
+    list[1].explosive = true;
+    must_unwind(|| drop(list.drain(1..3)));
+    assert_eq!(drops.take(), [1, 2]);
+    assert!(list.iter().map(|item| item.number).eq([0, 3, 4]));
+}
+
+#[test]
+fn into_array_gives_back_a_list_of_another_length() {
+    let ((_source, root), drops) = (Plan::new(Kind::AllocSet).start(), Drops::default());
+    let list = memcx::Vec::from_iter_in([drops.item(0), drops.item(1)], &root).unwrap();
+    let list = list.into_array::<1>().unwrap_err().into_array::<3>().unwrap_err();
+    let array = list.into_array::<2>().unwrap();
+    assert_eq!(drops.take(), []);
+    assert_eq!((array.map(|item| item.number), drops.take()), ([0, 1], vec![0, 1]));
 }

@@ -1,9 +1,14 @@
 //! Values, `Box`, `Vec` and `String`. They free through references that cover only the value, from
 //! which a context must find its own way to the rest of the block.
 
+#[path = "../behaviour/embedded.rs"]
+mod embedded;
+#[path = "../behaviour/editing/model.rs"]
+mod model;
+
 use crate::support::{Drops, blow_up, must_unwind};
 use crate::{HEAP, on_each_kind};
-use memcx::{AllocError, Box, Root, String, Vec};
+use memcx::{AllocError, Box, Config, Root, SharedContext, String, Vec};
 
 #[test]
 fn values_do_not_disturb_each_other() {
@@ -100,4 +105,57 @@ fn a_string_is_edited_by_characters() {
     text.truncate(8).unwrap();
     assert_eq!(&*text.into_boxed_str().unwrap(), "--pmp€");
     assert_eq!(String::from_str_in("kept", &root).unwrap().leak(), "kept");
+}
+
+#[test]
+fn each_operation_matches_std_in_both_pools() {
+    let root = Root::with(HEAP, Config::bump("edits")).unwrap();
+    model::lists(root.as_any(), 1, std::boxed::Box::new);
+    let shared: SharedContext = SharedContext::new(&HEAP, Config::bump("edits"));
+    model::texts(&shared, 1);
+}
+
+#[test]
+fn a_drain_survives_a_panic_and_being_forgotten() {
+    let (root, drops) = (Root::new(HEAP, "items").unwrap(), Drops::default());
+    let mut list = Vec::from_iter_in((0..6).map(|n| drops.item(n)), &root).unwrap();
+    list[1].explosive = true;
+    must_unwind(|| drop(list.drain(1..3)));
+    must_unwind(|| list.dedup_by(|item, _| item.number == 3 || blow_up()));
+    list.extend_from_within(1..2).unwrap();
+    let mut drain = list.drain(2..).unwrap();
+    drop((drain.next_back(), drain.next()));
+    std::mem::forget(drain);
+    drop(list.into_array::<2>().unwrap());
+    assert_eq!(drops.take(), [1, 2, 3, 4, 5, 0, 4]);
+}
+
+#[test]
+fn room_is_filled_in_place() {
+    let root = Root::new(HEAP, "room").unwrap();
+    let written = Box::write(Box::new_uninit_in(&root).unwrap(), 1_u64);
+    let mut list = Vec::<u64>::with_capacity_in(2, &root).unwrap();
+    // SAFETY: zeros are valid numbers, and the list's pointer reaches its spare capacity.
+    unsafe {
+        let zero = Box::<u64>::new_zeroed_in(&root).unwrap().assume_init();
+        let zeros = Box::<[u64]>::new_zeroed_slice_in(2, &root).unwrap().assume_init();
+        let plain = root.alloc_zeroed_slice::<u64>(2).unwrap()[1].assume_init();
+        list.as_mut_ptr().write(*written + *zero + zeros[1] + plain);
+        list.set_len(1);
+    }
+    assert_eq!(list, [*root.alloc_uninit().unwrap().write(1)]);
+}
+
+#[test]
+fn a_failed_call_returns_to_the_old_capacity() {
+    /// Outgrows the keeper, and then asks for more than the limit.
+    const PIECES: [&[u8]; 3] = [&[b'a'; 100], &[b'b'; 1100], &[b'c'; 4096]];
+    let root = Root::with(HEAP, Config::bump("text").keeper(1024).limit(4096)).unwrap();
+    for old in ["", "old"] {
+        let mut text = String::from_str_in(old, &root).unwrap();
+        // SAFETY: the pieces are ASCII.
+        let pieces = PIECES.map(|piece| unsafe { str::from_utf8_unchecked(piece) });
+        assert_eq!(text.extend(pieces), Err(AllocError::LimitExceeded));
+        assert_eq!((text.as_str(), text.capacity()), (old, old.len()));
+    }
 }

@@ -54,9 +54,10 @@ use core::{mem::MaybeUninit, ptr::NonNull, slice};
 ///   has `NO_GROW`. A [`SharedContext`](crate::SharedContext) is not, since that would hold its lock
 ///   for long, so it may keep an empty block until you [trim](crate::SharedContext::trim) it.
 ///
-/// The places that the list outgrew are free again in an [`AllocSet`](crate::AllocSet) or a
-/// `Generation`. While it has other live chunks, a [`Bump`](crate::Bump) may be unable to use them
-/// before its reset, and a `Slab` before the other chunks that do not fit its slots are freed.
+/// The places that the list has left are free again in an [`AllocSet`](crate::AllocSet) or a
+/// `Generation`, and in any kind that has no live chunk. Otherwise a [`Bump`](crate::Bump) may be unable
+/// to use them before its reset, and a `Slab` while it has a chunk that does not fit its slots. The
+/// list's own chunk counts in both.
 pub struct Vec<'cx, T, C: Pool> {
     chunk: Chunk<'cx, T, C>,
     /// Invariant: this many items at the start of the chunk are valid, and the list owns them.
