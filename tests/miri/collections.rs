@@ -110,8 +110,10 @@ fn a_string_is_edited_by_characters() {
 #[test]
 fn each_operation_matches_std_in_both_pools() {
     let root = Root::with(HEAP, Config::bump("edits")).unwrap();
-    model::lists(root.as_any(), 1, std::boxed::Box::new);
     let shared: SharedContext = SharedContext::new(&HEAP, Config::bump("edits"));
+    model::lists(root.as_any(), 1, std::boxed::Box::new);
+    model::texts(root.as_any(), 1);
+    model::lists(&shared, 1, |byte| byte);
     model::texts(&shared, 1);
 }
 

@@ -55,9 +55,9 @@ use core::{mem::MaybeUninit, ptr::NonNull, slice};
 ///   for long, so it may keep an empty block until you [trim](crate::SharedContext::trim) it.
 ///
 /// The places that the list has left are free again in an [`AllocSet`](crate::AllocSet) or a
-/// `Generation`, and in any kind that has no live chunk. Otherwise a [`Bump`](crate::Bump) may be unable
-/// to use them before its reset, and a `Slab` while it has a chunk that does not fit its slots. The
-/// list's own chunk counts in both.
+/// `Generation`. A [`Bump`](crate::Bump) may not get them back until it is reset, or trimmed with no
+/// live chunk. A `Slab` may not until every chunk that does not fit its slots has been freed. In both,
+/// the list's own chunk counts.
 pub struct Vec<'cx, T, C: Pool> {
     chunk: Chunk<'cx, T, C>,
     /// Invariant: this many items at the start of the chunk are valid, and the list owns them.
