@@ -193,7 +193,8 @@ fn a_list_has_the_usual_traits() {
     assert_eq!(hasher.hash_one(&low), hasher.hash_one(&[1_u8, 2][..]));
     assert_eq!(low.write(&[0; 4 * KIB]).unwrap_err().kind(), std::io::ErrorKind::OutOfMemory);
     assert_eq!((format!("{low:?}"), low.context().name()), ("[1, 2]".into(), "test"));
-    assert!([1, 2] == low && &[1, 2] == low && low == &mut [1, 2][..] && &mut [1, 2][..] == low);
+    assert_eq!([[1, 2] == low, &[1, 2] == low, low == &mut [1, 2][..]], [true; 3]);
+    assert_eq!(&mut [1, 2][..], low);
     assert_eq!(format!("{:?}", low.drain(1..).unwrap()), "Drain([2])");
     assert_eq!(high.leak(), [2, 3]);
 }

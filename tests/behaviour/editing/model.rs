@@ -217,7 +217,9 @@ pub fn texts<C: Pool>(cx: &C, rounds: usize) {
                 assert_eq!(ours.extend_from_within(range), expected);
             }
             14 => {
-                ours.extend(word.split(letter)).and_then(|()| ours.extend(&[letter])).unwrap();
+                ours.extend(word.split(letter))
+                    .and_then(|()| ours.extend([letter].iter()))
+                    .unwrap();
                 model.extend(word.split(letter));
                 model.push(letter);
             }
