@@ -286,6 +286,9 @@ impl<C: Pool> Vec<'_, u8, C> {
             }
         }
 
+        if let Some(literal) = args.as_str() {
+            return self.append_bytes(literal.as_bytes());
+        }
         self.all_or_none(|list| {
             let mut writer = Writer(list, Ok(()));
             let formatted = fmt::write(&mut writer, args).map_err(|_| AllocError::Format);

@@ -8,17 +8,18 @@ use core::{marker::PhantomData, ops::Range, ptr, ptr::NonNull};
 ///
 /// ```text
 /// | items before |    gap    | items after |
-///                ^ *len      ^ after.start ^ after.end
+///                ^ before    ^ after.start ^ after.end
 /// ```
 ///
-/// The list's own length covers only the items before the gap. So forgetting this leaks the rest,
+/// Meanwhile the list's own length ends where the gap was opened. So forgetting this leaks the rest,
 /// and never leaves the list with an item that has been moved out.
 ///
-/// Invariant: `start` and `len` are those of a borrowed list. `after` is within its capacity and not
-/// below `len`, and holds valid items that this owns.
+/// Invariant: `start` and `len` are those of a borrowed list. The first `before` slots hold valid
+/// items. So do those in `after`, which is within the capacity and does not start below `before`.
 pub struct Gap<'a, T> {
     start: NonNull<T>,
     len: &'a mut usize,
+    before: usize,
     after: Range<usize>,
     borrows: PhantomData<&'a mut [T]>,
 }
@@ -36,9 +37,9 @@ impl<'a, T> Gap<'a, T> {
     #[inline]
     pub unsafe fn open<C: Pool>(list: &'a mut Vec<'_, T, C>, range: Range<usize>) -> Self {
         debug_assert!(range.start <= range.end && range.end <= list.len);
-        let after = range.end..list.len;
-        list.len = range.start;
-        Self { start: list.chunk.start(), len: &mut list.len, after, borrows: PhantomData }
+        let (before, after) = (range.start, range.end..list.len);
+        list.len = before;
+        Self { start: list.chunk.start(), len: &mut list.len, before, after, borrows: PhantomData }
     }
 
     /// Where the item at `index` goes. May be read or written only below the list's old length.
@@ -50,9 +51,9 @@ impl<'a, T> Gap<'a, T> {
     /// The items before the gap, and those after it.
     #[inline]
     fn sides(&mut self) -> (&mut [T], &mut [T]) {
-        let before = ptr::slice_from_raw_parts_mut(self.slot(0), *self.len);
+        let before = ptr::slice_from_raw_parts_mut(self.slot(0), self.before);
         let after = ptr::slice_from_raw_parts_mut(self.slot(self.after.start), self.after.len());
-        // SAFETY: both hold valid items, and `after` does not start below `len`.
+        // SAFETY: both hold valid items, and `after` does not start below `before`.
         unsafe { (&mut *before, &mut *after) }
     }
 
@@ -67,8 +68,8 @@ impl<'a, T> Gap<'a, T> {
             self.after.start += 1;
             if kept {
                 // SAFETY: the item moves to the start of the gap, or onto itself.
-                unsafe { ptr::copy(item, self.slot(*self.len), 1) };
-                *self.len += 1;
+                unsafe { ptr::copy(item, self.slot(self.before), 1) };
+                self.before += 1;
             } else {
                 // SAFETY: the item is now in the gap, so nothing else drops it.
                 unsafe { item.drop_in_place() };
@@ -81,7 +82,7 @@ impl<T> Drop for Gap<'_, T> {
     #[inline]
     fn drop(&mut self) {
         // SAFETY: the items after the gap are valid, and move to its start.
-        unsafe { ptr::copy(self.slot(self.after.start), self.slot(*self.len), self.after.len()) };
-        *self.len += self.after.len();
+        unsafe { ptr::copy(self.slot(self.after.start), self.slot(self.before), self.after.len()) };
+        *self.len = self.before + self.after.len();
     }
 }
