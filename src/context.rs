@@ -368,7 +368,7 @@ impl<K: Kind> Context<K> {
         let old_padded = header.ledger().strike(header, chunk, old).ok_or(AllocError::BadChunk)?;
         // A source's `resize` may copy the whole block.
         poison::open_tail(chunk, old.size(), old_padded.size());
-        Ok(Resize { old: old_padded, new: new_padded, insist: false })
+        Ok(Resize { old: old_padded, new: new_padded, insist: false, may_slide: true })
     }
 
     /// Gives the checking tools the chunk that is live now.
@@ -398,7 +398,7 @@ impl<K: Kind> Context<K> {
     /// As for `realloc`, with padded layouts and a recovered pointer.
     #[inline]
     pub(crate) unsafe fn resize(&self, chunk: NonNull<u8>, resize: Resize) -> Option<NonNull<u8>> {
-        let Resize { old, new, insist } = resize;
+        let Resize { old, new, insist, .. } = resize;
         if old.size() == 0 || new.size() == 0 || old.align().max(GRAIN) != new.align().max(GRAIN) {
             return None;
         }

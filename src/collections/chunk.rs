@@ -1,7 +1,7 @@
 //! Room for a number of items, which a `Vec` and its iterator own in turn.
 
 use super::Pool;
-use crate::base::{arith::dangling, error::AllocError, flags::Flags};
+use crate::base::{arith::dangling, error::AllocError};
 use crate::raw::{blocks::Terms, supply::Reply};
 use core::{alloc::Layout, marker::PhantomData, ptr::NonNull};
 
@@ -177,9 +177,6 @@ unsafe fn grow<C: Pool>(
 /// Shrinks a chunk that a failed call has grown, and returns its place unless that is refused. The
 /// call has counted its refusal already, so this counts none.
 ///
-/// The growth may also have left the context with an empty block. Where memory has just run out, that
-/// would be kept from every context that shares the limit or the source, so this trims.
-///
 /// # Safety
 /// `start` and `old` are as `Context::realloc` needs them. After `Some`, only the result is used.
 #[cold]
@@ -199,11 +196,8 @@ unsafe fn retreat<C: Pool>(
         // SAFETY: the chunk is live with the layout `old`, and stays so after an error.
         unsafe { pool.realloc_on(start, old, new, Terms::TENTATIVE) }.ok()
     };
-    if error != AllocError::Format
-        && let Some(context) = pool.unshared()
-        && !context.flags().contains(Flags::NO_GROW)
-    {
-        context.trim();
+    if error != AllocError::Format {
+        pool.tidy();
     }
     moved
 }

@@ -1,6 +1,6 @@
 //! What a collection needs from the context that it is in.
 
-use crate::base::error::Result;
+use crate::base::{error::Result, flags::Flags};
 use crate::context::Context;
 use crate::kind::Kind;
 use crate::raw::blocks::Terms;
@@ -9,21 +9,9 @@ use core::{alloc::Layout, ptr::NonNull};
 /// Where a collection can live: a [`Context`] or a [`SharedContext`](crate::SharedContext). The
 /// trait is sealed.
 #[expect(private_bounds, reason = "seals the trait, and keeps the supertrait's methods private")]
-pub trait Pool: Chunks {
-    /// The pool as a context that has no lock, if it is one. Only such a one can afford a long call.
-    #[doc(hidden)]
-    #[inline(always)]
-    fn unshared(&self) -> Option<&Context> {
-        None
-    }
-}
+pub trait Pool: Chunks {}
 
-impl Pool for Context {
-    #[inline(always)]
-    fn unshared(&self) -> Option<&Context> {
-        Some(self)
-    }
-}
+impl Pool for Context {}
 
 /// # Safety
 /// Each method does what `Context`'s of that name does. A chunk lasts until it is freed, or for as
@@ -47,6 +35,10 @@ pub(crate) unsafe trait Chunks {
         new: Layout,
         terms: Terms,
     ) -> Result<NonNull<u8>>;
+
+    /// Gives back the blocks that a call took before memory ran out, if that is affordable. They would
+    /// be kept from every context that shares the limit or the source.
+    fn tidy(&self) {}
 }
 
 // SAFETY: these are the context's own methods. A reset needs the handle that a `&Context` borrows,
@@ -78,5 +70,13 @@ unsafe impl<K: Kind> Chunks for Context<K> {
     ) -> Result<NonNull<u8>> {
         // SAFETY: the contract is the same.
         unsafe { Context::realloc_on(self, chunk, old, new, terms) }
+    }
+
+    /// A build for size does without, since `trim` would add 1.5 KB to each program that formats.
+    #[inline(always)]
+    fn tidy(&self) {
+        if !cfg!(memcx_small) && !self.flags().contains(Flags::NO_GROW) {
+            self.trim();
+        }
     }
 }

@@ -27,6 +27,8 @@ pub struct Resize {
     pub new: Layout,
     /// The chunk is shrinking, and there is no memory to copy it to.
     pub insist: bool,
+    /// The kind may move the chunk's bytes itself, since no lock is held.
+    pub may_slide: bool,
 }
 
 impl Resize {

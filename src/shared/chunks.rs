@@ -114,7 +114,11 @@ impl<L: Lock> SharedContext<L> {
         // SAFETY: the chunk is live, and the resize that begins here ends here or below.
         let begun = self.serve(Some(&order), |context| unsafe {
             let chunk = context.header().blocks().recover(ptr);
-            let resize = Resize { insist, ..context.begin_resize(chunk, old, new, terms)? };
+            let resize = Resize {
+                insist,
+                may_slide: false,
+                ..context.begin_resize(chunk, old, new, terms)?
+            };
             let resized = context.resize(chunk, resize);
             let bounds = order.resize_of(chunk);
             let detour = bounds.and_then(|it| Detour::begin(context, chunk, resize, resized, it));

@@ -49,20 +49,13 @@ fn a_list_is_a_writer_that_takes_all_or_nothing() {
     use embedded_io::{Error, ErrorKind, Write, WriteFmtError};
     use memcx::{AllocError::LimitExceeded, Root, source::Malloc};
 
-    struct Fails;
-    impl std::fmt::Display for Fails {
-        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-            f.write_str("half").and(Err(std::fmt::Error))
-        }
-    }
-
     let root = Root::with(Malloc, Config::bump("io").limit(1024)).unwrap();
     let (mut list, word) = (memcx::Vec::new_in(&root), "c");
     assert_eq!((list.write(b""), list.write(b"a"), list.write_all(b"b")), (Ok(0), Ok(1), Ok(())));
     assert_eq!((write!(list, "{word}"), list.flush()), (Ok(()), Ok(())));
     assert_eq!(list.write(&[0; 2000]).map_err(|error| error.kind()), Err(ErrorKind::OutOfMemory));
     assert_eq!(list.write_all(&[0; 2000]), Err(LimitExceeded));
-    assert_eq!(write!(list, "{word:2000}"), Err(WriteFmtError::Other(LimitExceeded)));
-    assert_eq!(write!(list, "{Fails}"), Err(WriteFmtError::FmtError));
+    let long = "x".repeat(2000);
+    assert_eq!(write!(list, "{long}"), Err(WriteFmtError::Other(LimitExceeded)));
     assert_eq!(list, b"abc");
 }

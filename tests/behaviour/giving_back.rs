@@ -32,12 +32,8 @@ fn bytes<'a, 'cx, C: Pool>(text: &'a mut String<'cx, C>) -> &'a mut Vec<'cx, u8,
 fn calls<C: Pool>() -> impl Iterator<Item = fn(&mut String<'_, C>) -> bool> {
     let calls: std::vec::Vec<fn(&mut String<'_, C>) -> bool> = vec![
         |text| text.push_fmt(format_args!("{ENDLESS}")).is_err(),
-        |text| fmt::Write::write_fmt(text, format_args!("{ENDLESS}")).is_err(),
         |text| text.extend(endless('é')).is_err(),
         |text| bytes(text).extend(endless(b'x')).is_err(),
-        |text| std::io::Write::write_fmt(bytes(text), format_args!("{ENDLESS}")).is_err(),
-        #[cfg(feature = "embedded-io-07")]
-        |text| embedded_io::Write::write_fmt(bytes(text), format_args!("{ENDLESS}")).is_err(),
         |text| Vec::from_iter_in(endless(0_u32), text.context()).is_err(),
         |text| String::from_iter_in(endless("word"), text.context()).is_err(),
     ];
@@ -91,9 +87,9 @@ fn a_list_returns_to_its_capacity_and_keeps_its_items() {
 }
 
 #[test]
-fn a_kind_that_merges_has_its_room_again_beside_live_chunks() {
+fn a_kind_that_frees_has_its_room_again_beside_live_chunks() {
     let old = "é".repeat(50);
-    for plan in plans().filter(|plan| matches!(plan.kind, Kind::AllocSet | Kind::Generation)) {
+    for plan in plans().filter(|plan| plan.kind != Kind::Bump) {
         let room_after = |failures, call: fn(&mut memcx::String<'_>) -> bool| {
             let (_source, root) = plan.start();
             let mut text = String::from_str_in(&old, root.as_any()).unwrap();
@@ -106,6 +102,22 @@ fn a_kind_that_merges_has_its_room_again_beside_live_chunks() {
             let (before, after) = (room_after(0, call), room_after(10, call));
             assert!(after + 2 >= before, "call {number}: {before} chunks, and then {after}");
         }
+    }
+}
+
+#[test]
+fn with_default_sizes_a_bump_has_most_of_its_room_again() {
+    let room_after = |failures, limit, call: fn(&mut memcx::String<'_>) -> bool| {
+        let (_source, root) = Plan::new(Kind::Bump).limit(limit).start();
+        root.alloc_str("a neighbour").unwrap();
+        assert!((0..failures).all(|_| call(&mut String::new_in(root.as_any()))));
+        room(&root)
+    };
+    for (call, limit) in
+        calls_on_a_context().flat_map(|it| [LIMIT, 6000, 4 * LIMIT].map(|n| (it, n)))
+    {
+        let (before, after) = (room_after(0, limit, call), room_after(10, limit, call));
+        assert!(after >= before * 7 / 8, "{before} chunks under {limit}, and then {after}");
     }
 }
 
@@ -127,8 +139,6 @@ fn a_value_that_fails_to_format_gives_the_capacity_back_too() {
         let (_source, root) = plan.sized(KIB).start();
         let mut text = String::from_str_in("kept", root.as_any()).unwrap();
         assert_eq!(text.push_fmt(format_args!("{}", Words(2000))), Err(AllocError::Format));
-        let written = std::io::Write::write_fmt(bytes(&mut text), format_args!("{}", Words(2000)));
-        assert_eq!(written.unwrap_err().kind(), std::io::ErrorKind::Other);
         assert_eq!((text.as_str(), text.capacity()), ("kept", 4));
     }
 }

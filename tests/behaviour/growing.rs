@@ -62,7 +62,6 @@ fn percent(kind: Kind, bound: Bound) -> usize {
     match (kind, bound.way) {
         // The list is held twice while it moves.
         _ if !bound.resizes() => 25,
-        (Kind::Slab, Way::Buffer | Way::Reserve) => 33,
         // Two keepers, or a keeper and a block that the list has left, are a quarter of so little.
         (_, Way::Context) if bound.bytes == 16 * KIB => 60,
         (Kind::Bump, Way::Quota | Way::Limit) if bound.bytes == 16 * KIB => 72,

@@ -32,7 +32,8 @@ fn a_failure_leaves_the_text_as_it_was() {
         ];
         assert_eq!(errors, [Err(LimitExceeded); 9]);
         assert!(text.write_str(&long).is_err());
-        assert!(write!(text, "{short}{long}").is_err());
+        assert!(write!(text, "{short}{long}").is_err() && text == "néfits");
+        text.truncate("né".len()).unwrap();
         let decoded = memcx::String::from_utf16_in(&[65; 4 * KIB], &root);
         assert_eq!(decoded, Err(FromUtf16Error::Alloc(LimitExceeded)));
         text.extend(['x'; 100]).unwrap();

@@ -27,7 +27,7 @@ impl<C: Pool> DerefMut for String<'_, C> {
 // SAFETY: it dereferences to the items of its list, which is `StableDeref`.
 unsafe impl<C: Pool> StableDeref for String<'_, C> {}
 
-/// Each call, `write!` included, adds all of its text or none.
+/// A `write!` that fails keeps the pieces that fitted. [`push_fmt`](String::push_fmt) keeps none.
 impl<C: Pool> fmt::Write for String<'_, C> {
     #[inline]
     fn write_char(&mut self, character: char) -> fmt::Result {
@@ -37,11 +37,6 @@ impl<C: Pool> fmt::Write for String<'_, C> {
     #[inline]
     fn write_str(&mut self, text: &str) -> fmt::Result {
         self.push_str(text).map_err(|_| fmt::Error)
-    }
-
-    #[inline]
-    fn write_fmt(&mut self, args: fmt::Arguments<'_>) -> fmt::Result {
-        self.push_fmt(args).map_err(|_| fmt::Error)
     }
 }
 

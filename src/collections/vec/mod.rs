@@ -45,19 +45,19 @@ use core::{mem::MaybeUninit, ptr::NonNull, slice};
 /// it had. An item that was passed by value is dropped. To keep it for another try, call
 /// [`reserve`](Self::reserve) first: adding to a list that has room cannot fail.
 ///
-/// A call that cannot know its size in advance, such as [`extend`](Self::extend) or `write!`, may grow
+/// A call that cannot know its size in advance, such as [`extend`](Self::extend) or `push_fmt`, may grow
 /// the list several times before it fails. It then gives back what it can:
 ///
 /// - The list returns to its old capacity, perhaps at a new address. In a [`Slab`](crate::Slab) or a
 ///   [`Generation`](crate::Generation) it stays larger if there is no room for the smaller chunk.
 /// - If memory ran out, a [`Context`](crate::Context) is [trimmed](crate::Context::trim), unless it
-///   has `NO_GROW`. A [`SharedContext`](crate::SharedContext) is not, since that would hold its lock
+///   has `NO_GROW` or the build is for size. A [`SharedContext`](crate::SharedContext) is not, since that would hold its lock
 ///   for long, so it may keep an empty block until you [trim](crate::SharedContext::trim) it.
 ///
 /// The places that the list has left are free again in an [`AllocSet`](crate::AllocSet) or a
 /// `Generation`. A [`Bump`](crate::Bump) may not get them back until it is reset, or trimmed with no
-/// live chunk. A `Slab` may not until every chunk that does not fit its slots has been freed. In both,
-/// the list's own chunk counts.
+/// live chunk. A `Slab` may not until every chunk that does not fit its slots has been freed, if it is
+/// shared or the list was not the newest such chunk. In both, the list's own chunk counts.
 pub struct Vec<'cx, T, C: Pool> {
     chunk: Chunk<'cx, T, C>,
     /// Invariant: this many items at the start of the chunk are valid, and the list owns them.

@@ -198,6 +198,10 @@ impl Cutter for Slab {
         let (was_odd, will_be_odd) = (!body.state().shape.fits(old), !body.state().shape.fits(new));
         Resized::if_large(body.header(), chunk, was_odd, will_be_odd).unwrap_or_else(|| {
             let same_extent = round_up(old.size(), GRAIN) == round_up(new.size(), GRAIN);
+            if was_odd && will_be_odd && !same_extent && resize.may_slide {
+                // SAFETY: the chunk is a live odd one, in the keeper.
+                return unsafe { body.slide_odd(chunk, old, new) }.map_or(Resized::No, Resized::At);
+            }
             Resized::in_place_if(was_odd == will_be_odd && (!was_odd || same_extent))
         })
     }

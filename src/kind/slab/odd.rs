@@ -10,10 +10,10 @@
 
 use super::Slab;
 use crate::base::arith::{GRAIN, round_down, round_up};
-use crate::base::error::Result;
+use crate::base::{error::Result, poison};
 use crate::kind::cutter::Body;
 use crate::raw::blocks::Terms;
-use core::{alloc::Layout, ptr::NonNull};
+use core::{alloc::Layout, num::NonZero, ptr::NonNull};
 
 impl Body<Slab> {
     #[inline(always)]
@@ -39,6 +39,39 @@ impl Body<Slab> {
         unsafe { state.keeper.set_end(addr) };
         self.refile_keeper();
         NonNull::new(start.as_ptr().with_addr(addr))
+    }
+
+    /// Resizes the lowest odd chunk by moving its start. If it were copied below itself, a growing
+    /// list would leave a trail that nothing could use while any odd chunk is live.
+    ///
+    /// # Safety
+    /// The chunk is a live odd one in the keeper, with the layout `old`. `new` is odd too, and the
+    /// two are as `Resize` describes. After `Some`, only the result is used.
+    pub(super) unsafe fn slide_odd(
+        &self,
+        chunk: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Option<NonNull<u8>> {
+        let (state, from) = (self.state(), chunk.addr().get());
+        // SAFETY: the keeper's `Slots` was made for this shape and this start.
+        unsafe { state.keeper.rewind_if_empty(state.shape, self.blocks().keeper_start()) };
+        let top = from + round_up(old.size(), GRAIN);
+        let to = round_down(top.checked_sub(round_up(new.size(), GRAIN))?, new.align());
+        if from != state.keeper.end() || to < state.keeper.fresh() {
+            return None;
+        }
+        let moved = chunk.with_addr(NonZero::new(to)?);
+        poison::open(moved, from.saturating_sub(to));
+        // SAFETY: both ranges are within what is fresh or the chunk's, and no odd chunk is lower.
+        unsafe {
+            moved.copy_from(chunk, old.size().min(new.size()));
+            state.keeper.set_end(to);
+        }
+        poison::close(chunk, to.saturating_sub(from));
+        poison::close_tail(moved, new.size(), top - to);
+        self.refile_keeper();
+        Some(moved)
     }
 
     /// # Safety

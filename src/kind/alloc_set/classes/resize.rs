@@ -24,7 +24,7 @@ impl Body<Classes> {
     /// As for `Cutter::resize`.
     #[inline]
     pub(super) unsafe fn resize(&self, chunk: NonNull<u8>, resize: Resize) -> Resized {
-        let Resize { old, new, insist } = resize;
+        let Resize { old, new, insist, .. } = resize;
         let (was, will_be) = (self.outer_class(old), self.outer_class(new));
         let inside = new.align() > GRAIN && will_be.is_some();
         let takes = |class: Option<Class>, size| class.map_or(round_up(size, GRAIN), Class::size);
