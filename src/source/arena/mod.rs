@@ -65,7 +65,8 @@ impl<const N: usize, L: Lock> StaticArena<N, L> {
     /// How full the arena is. Holds the lock for a search of the holes for each bit of `N`.
     // `'static`, because the first use stores pointers into the arena.
     pub fn usage(&'static self) -> Usage {
-        self.with(Holes::usage)
+        // SAFETY: `Holes` cannot reach the arena.
+        unsafe { self.with(Holes::usage) }
     }
 
     #[inline]
@@ -73,9 +74,12 @@ impl<const N: usize, L: Lock> StaticArena<N, L> {
         NonNull::slice_from_raw_parts(NonNull::from(&self.memory).cast(), N)
     }
 
-    /// `f` is a method of `Holes`. A call that is given a live block can do without this set-up.
+    /// A call that is given a live block can do without this set-up.
+    ///
+    /// # Safety
+    /// `f` cannot reach the arena.
     #[inline]
-    fn with<T>(&self, f: impl FnOnce(&mut Holes) -> T) -> T {
+    unsafe fn with<T>(&self, f: impl FnOnce(&mut Holes) -> T) -> T {
         // SAFETY: `f` cannot reach the arena. The heap is set up on first use, since the address
         // is not known before. If the arena has moved since, its blocks went with the old place.
         unsafe { self.holes.with(|holes| f(holes.cover(self.memory()))) }
@@ -140,7 +144,8 @@ impl<'mem, L: Lock> Arena<'mem, L> {
 
     /// How full the arena is. Holds the lock for a search of the holes for each bit of its size.
     pub fn usage(&self) -> Usage {
-        self.with(Holes::usage)
+        // SAFETY: `Holes` cannot reach the arena.
+        unsafe { self.with(Holes::usage) }
     }
 
     #[inline]
@@ -148,9 +153,10 @@ impl<'mem, L: Lock> Arena<'mem, L> {
         self.memory.0
     }
 
-    /// `f` is a method of `Holes`.
+    /// # Safety
+    /// `f` cannot reach the arena.
     #[inline]
-    fn with<T>(&self, f: impl FnOnce(&mut Holes) -> T) -> T {
+    unsafe fn with<T>(&self, f: impl FnOnce(&mut Holes) -> T) -> T {
         // SAFETY: `f` cannot reach the arena.
         unsafe { self.holes.with(f) }
     }
@@ -164,7 +170,8 @@ macro_rules! source {
         unsafe impl<$($generics)* L: Lock> BlockSource for $source {
             #[inline]
             fn acquire(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
-                self.with(|holes| holes.acquire(layout)).ok_or(AllocError::OutOfMemory)
+                // SAFETY: `Holes` cannot reach the arena.
+                unsafe { self.with(|holes| holes.acquire(layout)) }.ok_or(AllocError::OutOfMemory)
             }
 
             #[inline]
@@ -223,7 +230,8 @@ const REALLOC_TRIES: usize = 16;
 // SAFETY: as for `BlockSource`. The heap does not unwind when it is used rightly.
 unsafe impl<const N: usize, L: Lock> GlobalAlloc for StaticArena<N, L> {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        self.with(|holes| holes.acquire(layout))
+        // SAFETY: `Holes` cannot reach the arena.
+        unsafe { self.with(|holes| holes.acquire(layout)) }
             .map_or(ptr::null_mut(), |block| block.as_ptr().cast())
     }
 
