@@ -17,7 +17,10 @@ fn churn(cx: &Shared, seed: u64, mut between: impl FnMut(&mut Rng)) -> u32 {
         let result = match parcels.get_mut(at) {
             None => Parcel::new(cx, size, align).map(|parcel| parcels.push(parcel)),
             Some(parcel) if rng.bool() => parcel.resize(size, align),
-            Some(_) => Ok(drop(parcels.swap_remove(at))),
+            Some(_) => {
+                parcels.swap_remove(at);
+                Ok(())
+            }
         };
         failures += u32::from(result.is_err());
         between(&mut rng);
