@@ -5,7 +5,7 @@ use core::{alloc::Layout, cell::UnsafeCell, mem::MaybeUninit, ptr::NonNull};
 use memcx::{AllocError, BlockSource, Hints, lock::Lock};
 
 pub const FRAME: usize = 4096;
-const COUNT: usize = 256;
+const COUNT: usize = 512;
 
 #[repr(align(4096))]
 struct Frame(#[expect(dead_code, reason = "reached through raw pointers")] [u8; FRAME]);

@@ -1,14 +1,14 @@
-//! A read from a disk. All its memory is in one pool, which travels with it.
+//! A read from a disk. Its memory is charged to its process, and travels with it.
 
-use crate::frames::FRAME;
-use crate::memory::{Budget, Dma, Process, SMALL};
-use memcx::{AllocError, Bump, Config, Data, Owned, Root, source::Region};
+use crate::irq_lock::IrqLock;
+use crate::memory::{Dma, KERNEL, Memory};
+use crate::process::Process;
+use memcx::{AllocError, Bump, Config, Data, Owned, Root, shared, source::Region};
 
 const SECTOR: usize = 512;
 
-pub struct Read<'cx> {
+struct Read<'cx> {
     number: usize,
-    path: &'cx str,
     /// Sometimes too long for the keeper, so that the pool takes more frames.
     extents: &'cx [usize],
     /// In a child context, on the DMA pages.
@@ -19,32 +19,42 @@ impl Data for Read<'static> {
     type Of<'cx> = Read<'cx>;
 }
 
-/// It is `Send`, since the root and the data are.
-pub type Request = Owned<Root<&'static Budget, Bump>, Read<'static>>;
+/// It is `Send`, so either CPU can finish it.
+pub struct Request {
+    /// One chunk of the process's own context.
+    path: shared::String<'static, IrqLock>,
+    /// A private pool of whole frames, which takes no lock for a chunk.
+    pool: Owned<Root<&'static Memory, Bump>, Read<'static>>,
+}
+
+fn path_in(memory: &Memory, number: usize) -> Result<shared::String<'_, IrqLock>, AllocError> {
+    let mut path = shared::String::new_in(memory);
+    path.push_fmt(format_args!("/data/{number}"))?;
+    Ok(path)
+}
 
 pub fn begin(
     process: &'static Process,
     dma: &'static Dma,
     number: usize,
 ) -> Result<Request, AllocError> {
-    let pool = Root::with(&process.budget, Config::bump("request").id(number as u32))?;
-    Owned::new(pool, |cx| {
+    let root = Root::with(&process.memory, Config::bump("request").id(number as u32))?;
+    let pool = Owned::new(root, |cx| {
         let device = cx.child_in(dma, Config::bump("dma"))?.leak();
-        Ok(Read {
+        Ok::<_, AllocError>(Read {
             number,
-            path: cx.alloc_fmt(format_args!("/data/{number}"))?,
             extents: cx.alloc_slice_fill_with(number % 8 * 100, |at| number + at)?,
             sector: device.alloc_slice_fill_with(SECTOR, |at| (number ^ at) as u8)?,
         })
-    })
+    })?;
+    Ok(Request { path: path_in(&process.memory, number)?, pool })
 }
 
-/// Checks all that `begin` wrote, allocates in the pool again, and deletes it.
-pub fn finish(mut request: Request, dma: &Dma) -> Result<(), AllocError> {
-    let scratch = Root::with(&SMALL, Config::bump("scratch").keeper(256))?;
-    request.with_mut(|cx, read| {
+/// Checks all that `begin` wrote, allocates in the pool again, and frees everything.
+pub fn finish(Request { path, mut pool }: Request, dma: &Dma) -> Result<(), AllocError> {
+    pool.with_mut(|cx, read| {
         let number = read.number;
-        assert_eq!(read.path, scratch.alloc_fmt(format_args!("/data/{number}"))?);
+        assert_eq!(path.as_str(), path_in(&KERNEL, number)?.as_str());
         assert!(read.extents.iter().copied().eq(number..number + number % 8 * 100));
         assert!(dma.contains(core::ptr::NonNull::from(&read.sector[0])));
         let reply = cx.alloc_slice_copy(read.sector)?;
@@ -52,12 +62,4 @@ pub fn finish(mut request: Request, dma: &Dma) -> Result<(), AllocError> {
         assert_eq!(cx.check(), Ok(()));
         Ok(())
     })
-}
-
-/// A request that allocates until it is refused.
-pub fn run_away(process: &'static Process) -> Result<core::convert::Infallible, AllocError> {
-    let pool = Root::with(&process.budget, Config::bump("request"))?;
-    loop {
-        pool.alloc([0u8; FRAME / 8])?;
-    }
 }
