@@ -85,7 +85,7 @@ fn sizeless(cx: &Context) -> Result<(), AllocError> {
     Ok(())
 }
 
-struct Sink;
+pub struct Sink;
 
 impl Write for Sink {
     fn write_str(&mut self, text: &str) -> fmt::Result {

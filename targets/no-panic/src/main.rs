@@ -9,6 +9,7 @@
 
 mod collections;
 mod contexts;
+mod shared;
 
 use core::{hint::black_box, mem::MaybeUninit};
 use memcx::source::{Buffer, Fallback, Pages, Quota, Recycle};
@@ -57,6 +58,7 @@ fn on_source<K: Kind>(source: impl BlockSource, config: Config<K>) {
 }
 
 fn with_kind<K: Kind>(config: Config<K>) {
+    keep(shared::create(config));
     on_source(Buffer::new(any_memory()), config);
     if let Ok(pages) = <Pages>::new(any_memory(), any()) {
         on_source(&pages, config);
@@ -75,5 +77,6 @@ fn main() -> ! {
         let regions = Fallback::new(Buffer::new(any_memory()), Quota::new(&pages, any()));
         on_source(Recycle::new(regions, any()), Config::alloc_set(any()));
     }
+    keep(shared::exercise());
     board::exit(0)
 }
