@@ -42,7 +42,7 @@ pub fn fuller_cycle<K: Kind>(source: impl BlockSource, config: Config<K>) {
     black_box(&mut root).reset();
 }
 
-/// The next message for `firmware` or `firmware_talc`, if there is one.
+/// The next message for one of the `firmware` images, if there is one.
 pub fn receive() -> Option<&'static [u8]> {
     black_box(None)
 }

@@ -50,12 +50,10 @@ fn main() -> ! {
     unsafe { TALC.claim() };
     let boxes = compare("a Box of 32 bytes", shared_box, talc_box);
     let routed = compare("the router in a scope, 8 to 64 bytes", router, talc_chunk);
-    println!();
-    let fields = size_of::<SharedContext>();
-    println!("bytes in a SharedContext, which a static has in .data: {fields}");
     let context = budget::<{ 8 * 1024 }>(1536);
     context.init().expect("room for a context");
-    println!("bytes in its header, AllocSet: {}\n", context.stats().held - context.stats().free);
+    let header = context.stats().held - context.stats().free;
+    println!("\nbytes in a shared AllocSet's header: {header}\n");
 
     let mut bars = Bars::default();
     for (what, sums, bar) in [("shared Box", boxes, 90), ("router", routed, 110)] {
