@@ -1,4 +1,4 @@
-//! The DMA and async examples in docs/bare-metal.md, with checks of what it says about them.
+//! The DMA example in docs/bare-metal.md, and an async task that owns a `Root`, with checks of both.
 
 #![no_std]
 #![no_main]

@@ -137,8 +137,8 @@ fn chunks<A: GlobalAlloc + 'static>(
     pattern.run(
         setting.slots,
         (heap, 4),
-        // SAFETY: the size is not zero.
         |(heap, align), size, ()| {
+            // SAFETY: the size is not zero.
             NonNull::new(unsafe { heap().alloc(layout(size, align)) }).zip(Some(size))
         },
         // SAFETY: the chunk is live, and came from the closure above with this size.
