@@ -16,7 +16,7 @@ fn main() -> ! {
 
 fn run() -> Result<(), AllocError> {
     let root = Root::new(&ARENA, "firmware")?;
-    let mut message = root.child_with(Config::bump("message").keeper(512).limit(2048))?;
+    let mut message = root.child_with(Config::bump("message").limit(2048))?;
     for sensor in 0..3 {
         println!("{}", message.alloc_fmt(format_args!("sensors/{sensor}"))?);
         message.reset();
