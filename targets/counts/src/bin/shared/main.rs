@@ -16,13 +16,22 @@ use memcx::router::{Router, Slot};
 use memcx::{Config, SharedContext, shared, source::StaticArena};
 use pattern::Pattern;
 use peer::LockedTalc;
-use semihosting::println;
+use semihosting::{print, println};
 
 #[global_allocator]
 static TALC: LockedTalc = LockedTalc::new();
 static ROUTER: Router<LockedTalc, Slot> = Router::new(&TALC, Slot::new());
 
 type Value = [u32; 8];
+/// Runs a pattern, and returns the costs of allocating and of freeing.
+type Work = fn(Pattern, &Setting) -> [Cost; 2];
+
+/// An allocate plus a free: ours, and then talc's.
+struct Pairs {
+    medians: [usize; 2],
+    /// These include the trips to the source, which talc does not make.
+    means: [usize; 2],
+}
 
 /// A context with default sizes, and the most values that are live in it.
 struct Setting {
@@ -56,49 +65,42 @@ fn main() -> ! {
     println!("\nbytes in a shared AllocSet's header: {header}\n");
 
     let mut bars = Bars::default();
-    for (what, sums, bar) in [("shared Box", boxes, 90), ("router", routed, 110)] {
-        for (Setting { name, .. }, [ours, theirs]) in SETTINGS.iter().zip(sums) {
-            bars.ratio(format_args!("{what}, {name} / talc's"), ours, theirs, bar);
+    for (what, pairs, bar) in [("shared Box", boxes, 90), ("router", routed, 110)] {
+        for (Setting { name, .. }, Pairs { medians, means }) in SETTINGS.iter().zip(pairs) {
+            bars.ratio(
+                format_args!("{what}, {name}: medians / talc's"),
+                medians[0],
+                medians[1],
+                bar,
+            );
+            let share = means[0] as f32 / means[1] as f32;
+            println!("       and means: {} / {} = {share:.3}", means[0], means[1]);
         }
     }
     board::exit(i32::from(bars.missed))
 }
 
-/// Shows each pattern in each setting. For each setting it returns ours and talc's mean allocate plus
-/// mean free, averaged over the patterns that have several values live.
-fn compare(
-    what: &str,
-    ours: fn(Pattern, &Setting) -> [Cost; 2],
-    theirs: fn(Pattern, &Setting) -> [Cost; 2],
-) -> [[usize; 2]; SETTINGS.len()] {
+/// Shows each pattern in each setting, and averages those that have several values live.
+fn compare(what: &str, ours: Work, theirs: Work) -> [Pairs; SETTINGS.len()] {
     println!("\n{what}: allocate + free");
-    println!(
-        "{:38}{:>14}{:>14}{:>14}{:>14}  of means",
-        "", "median", "mean", "talc: median", "mean"
-    );
-    SETTINGS.each_ref().map(|setting| {
-        let (mut sums, mut patterns) = ([0; 2], 0);
+    println!("{:38}{:>14}{:>14}{:>14}{:>14}", "", "median", "mean", "talc: median", "mean");
+    SETTINGS.each_ref().map(|setting @ Setting { name, slots, .. }| {
+        let (mut sums, mut patterns) = ([0; 4], 0);
         for pattern in Pattern::ALL {
-            let ([a, b], [c, d]) = (ours(pattern, setting), theirs(pattern, setting));
-            let pairs = [a.mean + b.mean, c.mean + d.mean];
-            semihosting::print!(
-                "  {:14}{:4} slots, {:10}",
-                setting.name,
-                setting.slots,
-                pattern.name()
-            );
-            for (allocate, free) in
-                [(a.median, b.median), (a.mean, b.mean), (c.median, d.median), (c.mean, d.mean)]
-            {
-                semihosting::print!("{allocate:8} +{free:4}");
+            let [ours, theirs] = [ours, theirs].map(|work| work(pattern, setting));
+            let columns = [ours, theirs].map(|it| [it.map(|c| c.median), it.map(|c| c.mean)]);
+            let counts = usize::from(pattern != Pattern::Single);
+            print!("  {name:14}{slots:4} slots, {:10}", pattern.name());
+            for (sum, [allocate, free]) in sums.iter_mut().zip(columns.as_flattened()) {
+                print!("{allocate:8} +{free:4}");
+                *sum += counts * (allocate + free);
             }
-            println!("{:10.2}", pairs[0] as f32 / pairs[1] as f32);
-            if pattern != Pattern::Single {
-                sums = [sums[0] + pairs[0], sums[1] + pairs[1]];
-                patterns += 1;
-            }
+            println!();
+            patterns += counts;
         }
-        sums.map(|sum| (sum + patterns / 2) / patterns)
+        let [median, mean, talc_median, talc_mean] =
+            sums.map(|sum| (sum + patterns / 2) / patterns);
+        Pairs { medians: [median, talc_median], means: [mean, talc_mean] }
     })
 }
 
