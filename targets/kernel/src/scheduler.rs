@@ -92,6 +92,7 @@ fn adopt(dma: &Dma, tally: &mut Tally) -> Result<(), AllocError> {
 /// A report is of one moment, whatever the other CPU is doing: its lines add up to the root's charge.
 fn verify_snapshot() {
     let report = SYSTEM.report::<16>();
+    assert_eq!(report.omitted().contexts, 0, "processes are not being reaped");
     let charged = report.entries()[0].stats.limit.map(|limit| limit.held);
     assert_eq!(charged, Some(report.total().held), "{report}");
 }
