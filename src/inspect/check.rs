@@ -27,16 +27,23 @@ impl<K: Kind> Context<K> {
     /// # Errors
     /// The first fault found.
     pub fn check(&self) -> Result<(), Corruption> {
-        subtree_of(self.header(), |_| 0)
+        // SAFETY: the function does nothing.
+        unsafe { subtree_of(self.header(), |_| 0) }
     }
 }
 
-/// `lent` gives the bytes that a context is charged for beside its own blocks. It only reads.
-pub(crate) fn subtree_of(top: &Header, lent: fn(&Header) -> usize) -> Result<(), Corruption> {
+/// `lent` gives the bytes that a context is charged for beside its own blocks.
+///
+/// # Safety
+/// `lent` only reads.
+pub(crate) unsafe fn subtree_of(
+    top: &Header,
+    lent: fn(&Header) -> usize,
+) -> Result<(), Corruption> {
     // The walk follows a context's children only after it has yielded that context, so a broken list
     // is reported before it is followed.
     let mut held = 0_usize;
-    // SAFETY: no user code runs.
+    // SAFETY: no user code runs, and `lent` changes nothing.
     for (header, _) in unsafe { subtree(top) } {
         header.ledger().verify(header)?;
         verify(header).map_err(|fault| header.blame(fault))?;

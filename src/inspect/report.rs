@@ -97,7 +97,8 @@ impl<K: Kind> Context<K> {
     /// ```
     pub fn report<const N: usize>(&self) -> Report<N> {
         let mut report = Report::new(self.name(), self.id());
-        report.add_subtree(self.header(), Stats::of);
+        // SAFETY: taking the figures only reads.
+        unsafe { report.add_subtree(self.header(), Stats::of) };
         report
     }
 }
@@ -109,10 +110,11 @@ impl<const N: usize> Report<N> {
         Self { name, id, entries: heapless::Vec::new(), total, omitted }
     }
 
+    /// # Safety
     /// `stats_of` only reads.
-    pub(crate) fn add_subtree(&mut self, top: &Header, stats_of: fn(&Header) -> Stats) {
+    pub(crate) unsafe fn add_subtree(&mut self, top: &Header, stats_of: fn(&Header) -> Stats) {
         let mut pins_left = N.div_ceil(2);
-        // SAFETY: no user code runs.
+        // SAFETY: no user code runs, and `stats_of` changes nothing.
         for (header, depth) in unsafe { subtree(top) } {
             let stats = stats_of(header);
             let pinned = pins_left > 0 && stats.limit.is_some_and(|limit| limit.refusals > 0);

@@ -173,7 +173,24 @@ impl Ledger {
         pad(layout).ok()
     }
 
+    /// Whether this is a live chunk with this layout. It keeps the fault if not.
+    pub fn vouches(&self, header: &Header, chunk: NonNull<u8>, layout: Layout) -> bool {
+        self.judge(header, chunk, layout).map_err(|fault| self.note(header, fault)).is_ok()
+    }
+
     fn try_strike(&self, header: &Header, ptr: NonNull<u8>, layout: Layout) -> Result<(), Fault> {
+        let (place, found) = self.judge(header, ptr, layout)?;
+        self.last_freed.set(ptr.addr().get());
+        self.remove(place, found)
+    }
+
+    /// Finds the entry of a chunk that is whole, and has this layout.
+    fn judge(
+        &self,
+        header: &Header,
+        ptr: NonNull<u8>,
+        layout: Layout,
+    ) -> Result<(Place, Found), Fault> {
         let chunk = ptr.addr().get();
         let (place, Some(found)) = self.find(chunk)? else {
             let ours =
@@ -186,8 +203,7 @@ impl Ledger {
             return Err(Fault::WrongLayout);
         }
         found.verify_guard()?;
-        self.last_freed.set(chunk);
-        self.remove(place, found)
+        Ok((place, found))
     }
 
     fn note(&self, header: &Header, fault: Fault) {

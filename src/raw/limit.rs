@@ -229,7 +229,8 @@ impl<'a> Chain<'a> {
         self.recharge(bytes, 0);
     }
 
-    /// Charges bytes that may yet be taken off again unused, and so count for no peak.
+    /// Charges bytes that may yet be taken off again unused. They raise the peak only if something
+    /// else is charged meanwhile.
     pub fn reserve(self, bytes: usize) {
         self.iter().for_each(|limit| limit.held.set(limit.held() + bytes));
     }

@@ -23,6 +23,11 @@ impl Ledger {
     }
 
     #[inline(always)]
+    pub fn vouches(&self, _: &Header, _: NonNull<u8>, _: Layout) -> bool {
+        true
+    }
+
+    #[inline(always)]
     pub fn verify(&self, _: &Header) -> Result<(), Corruption> {
         Ok(())
     }

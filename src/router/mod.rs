@@ -46,6 +46,10 @@ use slot::Scope;
 ///
 /// Each allocation has one more word, which names its owner. So a value may outlive its scope, and be
 /// freed on any thread.
+///
+/// [`WIPE`](crate::Flags::WIPE) belongs to a context, not to a value. One that spills, or that grows in
+/// another scope or in none, moves out of its context. To cover those too, give the router a heap that
+/// wipes, and open no scope that does not.
 pub struct Router<A: 'static, C, L: Lock + 'static = DefaultLock> {
     heap: &'static A,
     current: C,
@@ -171,10 +175,10 @@ impl<A: GlobalAlloc, C: Current<L>, L: Lock + Sync> Drop for Outer<'_, A, C, L> 
 struct Signed(Layout);
 
 impl Signed {
-    /// `size` and `align` make a layout.
     #[inline(always)]
-    fn new(size: usize, align: usize) -> Option<Self> {
-        Layout::from_size_align(round_up(size, WORD) + WORD, align.max(WORD)).ok().map(Self)
+    fn new(layout: Layout) -> Option<Self> {
+        let (size, align) = (round_up(layout.size(), WORD) + WORD, layout.align().max(WORD));
+        Layout::from_size_align(size, align).ok().map(Self)
     }
 
     /// # Safety
@@ -211,7 +215,7 @@ impl Signed {
 unsafe impl<A: GlobalAlloc, C: Current<L>, L: Lock + Sync> GlobalAlloc for Router<A, C, L> {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        let Some(signed) = Signed::new(layout.size(), layout.align()) else {
+        let Some(signed) = Signed::new(layout) else {
             self.refuse(AllocError::TooLarge);
             return ptr::null_mut();
         };
@@ -236,7 +240,9 @@ unsafe impl<A: GlobalAlloc, C: Current<L>, L: Lock + Sync> GlobalAlloc for Route
     }
 
     unsafe fn realloc(&self, ptr: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        let Some(new) = Signed::new(size, layout.align()) else {
+        // SAFETY: `realloc` is given a size that makes a layout with this alignment.
+        let new = unsafe { Layout::from_size_align_unchecked(size, layout.align()) };
+        let Some(new) = Signed::new(new) else {
             self.refuse(AllocError::TooLarge);
             return ptr::null_mut();
         };

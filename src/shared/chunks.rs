@@ -36,8 +36,8 @@ impl<L: Lock> SharedContext<L> {
             return;
         }
         if self.wipes() {
-            // SAFETY: the chunk has this size, and is given up.
-            unsafe { wipe(ptr, layout.size()) };
+            // SAFETY: the chunk has this layout, and is given up.
+            unsafe { self.wipe_from(ptr, layout, 0) };
         }
         // SAFETY: the context has a chunk, and so has been created. The chunk goes to one of the two.
         let returns = self.locked(|this| unsafe {
@@ -70,13 +70,27 @@ impl<L: Lock> SharedContext<L> {
         unsafe { self.realloc_on(ptr, old, new, Terms::empty()) }
     }
 
+    /// Wipes a chunk from the byte `from` on, unless the `checks` feature finds it to be no chunk.
+    ///
+    /// # Safety
+    /// As for `free`, but only those bytes are given up.
+    #[inline]
+    unsafe fn wipe_from(&self, ptr: NonNull<u8>, layout: Layout, from: usize) {
+        let vet =
+            |context: &Context| context.header().ledger().vouches(context.header(), ptr, layout);
+        if !cfg!(feature = "checks") || self.locked(|this| this.context().is_some_and(vet)) {
+            // SAFETY: the bytes are within the chunk, and are given up.
+            unsafe { wipe(ptr.add(from), layout.size() - from) };
+        }
+    }
+
     /// Allocates a chunk that `alloc_at_once` did not. This is what may call the source.
     #[cold]
     #[inline(never)]
     pub(crate) fn alloc_slow(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
         let order = Order::new();
         loop {
-            let tried = self.serve(Some(&order), |context| {
+            let attempt = |context: &Context| {
                 let header = context.header();
                 let chunk =
                     order.attempt(Some(header.status()), || context.alloc_on(layout, terms));
@@ -84,7 +98,9 @@ impl<L: Lock> SharedContext<L> {
                 // SAFETY: the context is a shared one.
                 unsafe { relay_of(header) }.note_peak(header.blocks().held());
                 chunk
-            });
+            };
+            // SAFETY: only this tree's source fills the order, and allocating does not unwind.
+            let tried = unsafe { self.serve(Some(&order), attempt) };
             match tried {
                 None => self.create_lineage()?,
                 // SAFETY: a tree has one source.
@@ -112,7 +128,7 @@ impl<L: Lock> SharedContext<L> {
     ) -> Result<Option<NonNull<u8>>> {
         let order = Order::new();
         // SAFETY: the chunk is live, and the resize that begins here ends here or below.
-        let begun = self.serve(Some(&order), |context| unsafe {
+        let begin = |context: &Context| unsafe {
             let chunk = context.header().blocks().recover(ptr);
             let resize = Resize {
                 insist,
@@ -126,15 +142,17 @@ impl<L: Lock> SharedContext<L> {
                 context.end_resize(chunk, resized, [old, new], resize);
             }
             Ok((resized, detour))
-        });
-        let (resized, detour) = begun.ok_or(AllocError::BadChunk)??;
+        };
+        // SAFETY: nothing fills the order, and resizing does not unwind.
+        let (resized, detour) =
+            unsafe { self.serve(Some(&order), begin) }.ok_or(AllocError::BadChunk)??;
         let Some(Detour { block, bounds, resize }) = detour else { return Ok(resized) };
         let (start, layout) = block.extent();
         // SAFETY: the block is the source's and is lent. The bounds cover its chunk and its record.
         let granted = unsafe { self.resize_lent(start, layout, bounds) };
         // SAFETY: the block is as it was, or is `granted`. A chunk that was waiting to grow now finds
         // the room in its block, so it cannot stay unchanged at a new address.
-        let ended = self.serve(None, |context| unsafe {
+        let end = |context: &Context| unsafe {
             let header = context.header();
             let now = granted.unwrap_or(NonNull::slice_from_raw_parts(start, layout.size()));
             relay_of(header).take_back(now.len(), 1);
@@ -146,8 +164,9 @@ impl<L: Lock> SharedContext<L> {
             debug_assert!(resized.is_some() || chunk == ptr);
             context.end_resize(chunk, resized, [old, new], resize);
             resized
-        });
-        Ok(ended.flatten())
+        };
+        // SAFETY: there is no order, and resizing does not unwind.
+        Ok(unsafe { self.serve(None, end) }.flatten())
     }
 }
 
@@ -155,7 +174,7 @@ impl<L: Lock> SharedContext<L> {
 /// As for `Context::free_rest`, and the context is a shared one.
 #[inline(never)]
 unsafe fn free_slow(context: &Context, ptr: NonNull<u8>, layout: Layout) -> Returns {
-    // SAFETY: the contract is the same.
+    // SAFETY: the contract is the same. There is no order, and freeing does not unwind.
     unsafe { on_errand(context, None, |context| context.free_rest(ptr, layout)) }.1
 }
 
@@ -233,7 +252,7 @@ unsafe impl<L: Lock> Chunks for SharedContext<L> {
             may_stay = kind::always_shrinks(self.recipe().tag());
             if may_stay {
                 // SAFETY: the tail is within the chunk, and is surely given up.
-                unsafe { wipe(chunk.add(new.size()), old.size() - new.size()) };
+                unsafe { self.wipe_from(chunk, old, new.size()) };
             }
         }
         // SAFETY: the chunk is live with the layout `old`. If it is shrinking, this insists in the end.

@@ -36,8 +36,8 @@ use core::{alloc::Layout, cell::Cell, iter, marker::PhantomData, ptr, ptr::NonNu
 /// |---|---|
 /// | the lock `L` | Each call takes it briefly. The source, copies and wipes run outside it, and so does all of your code. Which contexts share a lock is not promised. |
 /// | creation | At first use or at [`init`](Self::init). Until then it takes no memory, and is in no report. |
-/// | limits | It always has one, which is `usize::MAX` unless its `Config` sets one. While CPUs race, each may briefly hold one block that is not charged. |
-/// | as a source | It passes the real source's blocks on, and counts them as held here. |
+/// | limits | It always has one, which is `usize::MAX` unless its `Config` sets one. While CPUs race, each may briefly hold one block that is not charged, and under a limit the room for a growth that is being tried counts as held. |
+/// | as a source | It passes the real source's blocks on, and counts them as held here. Before it refuses one it [trims](Self::trim) itself, unless it has `NO_GROW`. It counts each block that it refuses, even if the `Root` then makes do with a smaller one. |
 /// | [`WIPE`](crate::Flags::WIPE) | Zeroes each chunk when it is freed, and each lent block when it comes back. |
 /// | [`NO_GROW`](crate::Flags::NO_GROW) | Covers chunks, not lent blocks. Creation needs the source, so call `init` first. |
 pub struct SharedContext<L: Lock + 'static = DefaultLock> {
@@ -145,7 +145,8 @@ impl<L: Lock> SharedContext<L> {
     /// Gives the source each block that has no live chunk, even under `NO_GROW`. It leaves the
     /// descendants alone, and holds the lock for time linear in the blocks.
     pub fn trim(&self) {
-        self.serve(None, |context| context.trim());
+        // SAFETY: there is no order, and `trim` does not unwind.
+        unsafe { self.serve(None, |context| context.trim()) };
     }
 
     #[inline(always)]
@@ -183,13 +184,16 @@ impl<L: Lock> SharedContext<L> {
 
     /// Runs `work` on the context under the lock, if it has been created. It may give blocks back,
     /// and take the one that `order` offers.
+    ///
+    /// # Safety
+    /// As for `on_errand`.
     #[inline(always)]
-    pub(super) fn serve<T>(
+    pub(super) unsafe fn serve<T>(
         &self,
         order: Option<&Order>,
         work: impl FnOnce(&Context) -> T,
     ) -> Option<T> {
-        // SAFETY: the context is a shared one, and the blocks are its own.
+        // SAFETY: the context is a shared one, the blocks are its own, and the rest is passed on.
         unsafe {
             let (result, returns) =
                 self.locked(|this| Some(on_errand(this.context()?, order, work)))?;
@@ -258,7 +262,8 @@ impl<'a, L: Lock> Held<'a, L> {
 /// Runs `work` while the context's relay has an errand, and returns the blocks that came back too.
 ///
 /// # Safety
-/// The context is a shared one.
+/// The context is a shared one, and `order` is filled only by its tree's source. `work` does not
+/// unwind.
 #[inline(always)]
 pub(super) unsafe fn on_errand<T>(
     context: &Context,

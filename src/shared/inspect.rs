@@ -44,9 +44,9 @@ impl<L: Lock> SharedContext<L> {
     /// ```
     pub fn report<const N: usize>(&self) -> Report<N> {
         let mut report = Report::new(self.recipe().name(), self.recipe().id());
-        self.locked(|this| {
-            // SAFETY: a shared context's descendants are shared contexts.
-            this.context().map(|top| report.add_subtree(top.header(), |it| unsafe { stats_of(it) }))
+        // SAFETY: a shared context's descendants are shared contexts, and `stats_of` only reads.
+        self.locked(|this| unsafe {
+            this.context().map(|top| report.add_subtree(top.header(), |it| stats_of(it)))
         });
         report
     }
@@ -57,9 +57,9 @@ impl<L: Lock> SharedContext<L> {
     /// # Errors
     /// The first fault found.
     pub fn check(&self) -> Result<(), Corruption> {
-        self.locked(|this| {
-            // SAFETY: a shared context's descendants are shared contexts.
-            let lent = |header: &Header| unsafe { relay_of(header) }.lent().0;
+        // SAFETY: a shared context's descendants are shared contexts, and `lent` only reads.
+        self.locked(|this| unsafe {
+            let lent = |header: &Header| relay_of(header).lent().0;
             this.context().map_or(Ok(()), |top| check::subtree_of(top.header(), lent))
         })
     }

@@ -7,7 +7,7 @@ use super::context::SharedContext;
 use super::relay::Relay;
 use crate::base::error::{AllocError, Result};
 use crate::lock::Lock;
-use crate::raw::blocks::Blocks;
+use crate::raw::blocks::{Blocks, Terms};
 use crate::raw::scrub::wipe;
 use crate::raw::supply::Grant;
 use crate::source::contract::{BlockSource, Bounds, Hints, granted_layout};
@@ -18,6 +18,28 @@ impl<L: Lock> SharedContext<L> {
     #[inline(always)]
     fn account<T>(&self, work: impl FnOnce(&Blocks, &Relay) -> T) -> Option<T> {
         self.locked(|this| this.parts().map(|(cx, relay)| work(cx.header().blocks(), relay)))
+    }
+
+    /// Passes on a block of the source's, and charges it. The context has been created.
+    #[inline(never)]
+    fn lend(&self, layout: Layout, terms: Terms) -> Result<Grant> {
+        self.account(|blocks, _| admit(blocks, layout.size(), terms)).transpose()?;
+        let granted = self.source().acquire(layout);
+        // The source may have granted more than it was asked for, or another CPU taken the room.
+        let charged = self.account(|blocks, relay| {
+            let block = granted.map_err(|error| blocks.refuse(error, terms))?;
+            admit(blocks, block.len(), terms)?;
+            blocks.limits().charge(block.len());
+            relay.lend(block.len(), 1);
+            relay.note_peak(blocks.held());
+            Ok(block)
+        });
+        charged.unwrap_or(Err(AllocError::OutOfMemory)).inspect_err(|_| {
+            if let Ok(block) = granted {
+                // SAFETY: the block was just granted for this layout.
+                unsafe { self.source().release(block.cast(), granted_layout(block, layout)) };
+            }
+        })
     }
 
     /// Has the source resize a lent block, within the limits. A resize cannot be undone, so all that
@@ -35,8 +57,12 @@ impl<L: Lock> SharedContext<L> {
         let rounded = bounds.least.saturating_add(self.source().hints().block_size);
         let most = bounds.most.min(if bounds.least > old.size() { rounded } else { old.size() });
         let (most, reserved) = self.account(|blocks, relay| {
-            let most = most.min(old.size().saturating_add(blocks.limits().room()));
-            let reserved = (most >= bounds.least).then(|| most.saturating_sub(old.size()))?;
+            let room = blocks.limits().room();
+            let most =
+                Some(most.min(old.size().saturating_add(room))).filter(|&it| it >= bounds.least)?;
+            // No block could use up such room, and a reservation may show in a peak.
+            let reserved =
+                if room > isize::MAX as usize { 0 } else { most.saturating_sub(old.size()) };
             blocks.limits().reserve(reserved);
             relay.lend(reserved, 0);
             Some((most, reserved))
@@ -48,44 +74,39 @@ impl<L: Lock> SharedContext<L> {
         let (was, now) = (old.size() + reserved, granted.map_or(old.size(), |block| block.len()));
         self.account(|blocks, relay| {
             blocks.limits().recharge(was, now);
-            relay.take_back(was - now, 0);
+            relay.take_back(was, 0);
+            relay.lend(now, 0);
             relay.note_peak(blocks.held());
         });
         granted
     }
 }
 
-/// Counts a refusal, unless the limits have room for `bytes`.
-fn admit(blocks: &Blocks, bytes: usize) -> Result<()> {
-    blocks.limits().refuser(bytes).map_or(Ok(()), |it| Err(blocks.status().refuse(it.refuse())))
+/// Fails unless the limits have room for `bytes`.
+fn admit(blocks: &Blocks, bytes: usize, terms: Terms) -> Result<()> {
+    let Some(limit) = blocks.limits().refuser(bytes) else { return Ok(()) };
+    let counts = !terms.contains(Terms::TENTATIVE);
+    Err(blocks.refuse(if counts { limit.refuse() } else { AllocError::LimitExceeded }, terms))
 }
 
 // SAFETY: the blocks are the real source's, which is `Sync` and lives for ever. The bounds that it
 // is given are within the caller's, and `Lock` promises not to unwind.
 unsafe impl<L: Lock> BlockSource for SharedContext<L> {
     fn acquire(&self, layout: Layout) -> core::result::Result<NonNull<[u8]>, AllocError> {
+        let may_trim = |blocks: &Blocks| blocks.grown() != 0 && !blocks.is_frozen(Terms::empty());
         loop {
-            match self.account(|blocks, _| admit(blocks, layout.size())) {
-                Some(admitted) => break admitted?,
+            match self.account(|blocks, _| may_trim(blocks)) {
                 None => self.create_lineage()?,
+                Some(false) => return self.lend(layout, Terms::empty()),
+                // The context's own empty blocks must not be why it refuses.
+                Some(true) => {
+                    return self.lend(layout, Terms::TENTATIVE).or_else(|_| {
+                        self.trim();
+                        self.lend(layout, Terms::empty())
+                    });
+                }
             }
         }
-        let granted = self.source().acquire(layout);
-        // The source may have granted more than it was asked for, or another CPU taken the room.
-        let charged = self.account(|blocks, relay| {
-            let block = granted.map_err(|error| blocks.status().refuse(error))?;
-            admit(blocks, block.len())?;
-            blocks.limits().charge(block.len());
-            relay.lend(block.len(), 1);
-            relay.note_peak(blocks.held());
-            Ok(block)
-        });
-        charged.unwrap_or(Err(AllocError::OutOfMemory)).inspect_err(|_| {
-            if let Ok(block) = granted {
-                // SAFETY: the block was just granted for this layout.
-                unsafe { self.source().release(block.cast(), granted_layout(block, layout)) };
-            }
-        })
     }
 
     unsafe fn release(&self, block: NonNull<u8>, layout: Layout) {

@@ -89,13 +89,15 @@ impl Relay {
 // alignment. Each that it is given goes back there, in `Returns::release`.
 unsafe impl BlockSource for Relay {
     fn acquire(&self, layout: Layout) -> Result<Grant> {
-        self.order().ok_or(AllocError::WouldGrow)?.serve(layout)
+        // No context asks for less, since each of its blocks has a record or a header.
+        let can_return = layout.size() >= size_of::<Returned>() && layout.align() >= GRAIN;
+        self.order().filter(|_| can_return).ok_or(AllocError::WouldGrow)?.serve(layout)
     }
 
     unsafe fn release(&self, block: NonNull<u8>, layout: Layout) {
         debug_assert!(self.errand().is_some());
         if let Some(errand) = self.errand() {
-            // SAFETY: the block is unused. A context's has room for a record or a header.
+            // SAFETY: the block is unused, and `acquire` grants none that `keep` cannot take.
             unsafe { errand.keep(block, layout) };
         }
     }
@@ -135,7 +137,9 @@ impl<'a> Errand<'a> {
     /// The block is the source's and is unused. It is aligned to `GRAIN`, and holds a `Returned`.
     unsafe fn keep(&self, block: NonNull<u8>, layout: Layout) {
         debug_assert!(layout.size() >= size_of::<Returned>() && layout.align() >= GRAIN);
-        self.order.inspect(|order| order.note_return(block));
+        if self.order.is_some_and(|order| order.take_back(block, layout)) {
+            return;
+        }
         // SAFETY: the block is unused, and has aligned room for this.
         unsafe { block.cast().write(Returned { next: self.returned.get(), layout }) };
         self.returned.set(Some(block.cast()));
@@ -196,8 +200,8 @@ pub struct Order {
     resize: Cell<Option<(NonNull<u8>, Bounds)>>,
     asked: Cell<Layout>,
     offer: Cell<Option<Grant>>,
-    /// The offer's address, once this try has taken it.
-    taken: Cell<Option<NonNull<u8>>>,
+    /// The offer, once this try has taken it.
+    taken: Cell<Option<Grant>>,
     /// A size that is not to be had, and why. It only falls, so the tries come to an end.
     ceiling: Cell<(usize, AllocError)>,
 }
@@ -222,12 +226,10 @@ impl Order {
     }
 
     fn serve(&self, layout: Layout) -> Result<Grant> {
-        let fits = |offer: &Grant| {
-            offer.len() >= layout.size() && self.asked.get().align() == layout.align()
-        };
-        if let Some(offer) = self.offer.get().filter(fits) {
+        // After a race the context may want less, and a larger block could pass its limit.
+        if let Some(offer) = self.offer.get().filter(|_| self.asked.get() == layout) {
             self.offer.set(None);
-            self.taken.set(Some(offer.cast()));
+            self.taken.set(Some(offer));
             return Ok(offer);
         }
         let (ceiling, error) = self.ceiling.get();
@@ -238,11 +240,16 @@ impl Order {
         Err(AllocError::WouldGrow)
     }
 
-    /// An offer comes straight back if the source rounded it up to more than a limit has room for.
-    fn note_return(&self, block: NonNull<u8>) {
-        if self.taken.get() == Some(block) {
+    /// An offer comes straight back if the source rounded it up to more than a limit has room for. It
+    /// stays on offer for this try, so that the limit sees the last request and counts it. Says whether
+    /// the block is that one.
+    fn take_back(&self, block: NonNull<u8>, layout: Layout) -> bool {
+        let offer = self.taken.get().filter(|it| it.cast() == block && it.len() == layout.size());
+        if offer.is_some() {
+            self.offer.set(self.taken.take());
             self.ceiling.set((self.asked.get().size(), AllocError::LimitExceeded));
         }
+        offer.is_some()
     }
 
     /// Makes one try. If it only has to wait for a block, `status` does not count it as refused.

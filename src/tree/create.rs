@@ -86,7 +86,10 @@ pub fn with_source_and_extra<S: BlockSource, K: Kind>(
     K::vet(config.chunk()).map_err(refuse)?;
     let stored = Stored::new(source);
     let (birth, state_end) = birth(parent, stored.supply(), &config);
-    let extra = if has_extra && birth.bounded { K::SHARED_EXTRA } else { 0 };
+    // A test that wants a block for each chunk wants none to be reused.
+    let has_extra =
+        has_extra && birth.bounded && !config.spec().block_per_chunk_on(stored.supply());
+    let extra = if has_extra { K::SHARED_EXTRA } else { 0 };
     let body = state_end + extra;
     // The keeper is aligned to `GRAIN` whatever the source's type, so that type is padded for.
     let align = align_of::<Stored<S>>().max(GRAIN);

@@ -77,11 +77,26 @@ fn a_limit_holds_on_sources_that_resize_and_round_up() {
 }
 
 #[test]
+fn a_limit_counts_its_refusal_of_a_block_that_the_source_rounded_up() {
+    for (plan, size) in kinds().flat_map(|plan| [(plan, SLOT), (plan, 1500)]) {
+        let source = spy();
+        source.0.record().granule = Some(4096);
+        let cx = plan.limit(3 * 4096 + 2000).shared(source);
+        assert_eq!(fill_shared(&cx, size).1, AllocError::LimitExceeded);
+        assert_eq!((cx.stats().refusals, cx.stats().limit.unwrap().refusals), (1, 1));
+        assert_adds_up(&cx, source.0.held());
+    }
+}
+
+#[test]
 fn a_source_that_wants_a_block_for_each_chunk_can_fail_each() {
     for plan in kinds() {
         let strict = Strict::new().with_hints(Hints::new().with_block_per_chunk(true));
         let source = forever(Outside(strict));
         let cx = plan.shared(source);
+        for _ in 0..3 {
+            drop(Parcel::new(&cx, 8, 8).unwrap());
+        }
         let first = Parcel::new(&cx, SLOT, 8).unwrap();
         source.0.fail(Failure::From(0));
         assert_eq!(Parcel::new(&cx, SLOT, 8).err(), Some(AllocError::OutOfMemory));
@@ -198,6 +213,27 @@ fn wipe_clears_what_is_freed_moved_or_cut_off() {
             assert_eq!(secrets(), count);
         }
     }
+}
+
+#[test]
+#[cfg(feature = "checks")]
+fn a_bad_free_or_resize_wipes_nothing() {
+    let config = Config::alloc_set("keys").flags(Flags::WIPE);
+    let (cx, other) = (Shared::new(spy(), config), Shared::new(spy(), config));
+    other.init().unwrap();
+    let (large, small) = (layout(200, 8), layout(100, 8));
+    let chunk = cx.alloc_layout(large).unwrap();
+    // SAFETY: the chunk is live until the last call. The feature promises to leave it alone before.
+    unsafe {
+        chunk.write_bytes(7, 200);
+        cx.free(chunk, small);
+        other.free(chunk, large);
+        assert_eq!(other.realloc(chunk, large, small), Err(AllocError::BadChunk));
+        assert_eq!(chunk.cast::<[u8; 200]>().read(), [7; 200]);
+        cx.free(chunk, large);
+    }
+    let faults = [cx.check(), other.check()].map(|it| it.unwrap_err().fault);
+    assert_eq!(faults, [memcx::Fault::WrongLayout, memcx::Fault::ForeignChunk]);
 }
 
 #[test]

@@ -70,6 +70,20 @@ fn the_keeper_leaves_most_of_any_limit_to_lend() {
 }
 
 #[test]
+fn an_idle_context_lends_all_but_its_keeper() {
+    for plan in kinds() {
+        let cx = plan.limit(16 * KIB).shared(spy());
+        cx.init().unwrap();
+        let room = 16 * KIB - cx.stats().held;
+        let (mut burst, _) = fill_shared(&cx, SLOT);
+        // A Bump takes its chunks back newest first.
+        while burst.pop().is_some() {}
+        assert!(Root::with(&cx, Config::bump("request").keeper(room)).is_ok());
+        assert_eq!(cx.stats().refusals, 1);
+    }
+}
+
+#[test]
 fn a_list_in_a_root_grows_in_place_under_it() {
     let (arena, source) = arena(128 * KIB);
     let cx = Shared::new(source, Config::alloc_set("net").limit(64 * KIB));

@@ -2,8 +2,10 @@
 
 use super::{arena, assert_adds_up};
 use crate::support::*;
-use memcx::{AllocError, BlockSource, Config};
-use std::sync::{Barrier, atomic::AtomicUsize, atomic::Ordering::Relaxed};
+use memcx::source::Heap;
+use memcx::{AllocError, BlockSource, Config, Root};
+use std::alloc::{GlobalAlloc, System};
+use std::sync::{Barrier, Mutex, atomic::AtomicUsize, atomic::Ordering::Relaxed};
 use std::{alloc::Layout, ptr::NonNull, thread};
 
 #[test]
@@ -81,8 +83,85 @@ fn of_two_that_race_for_the_last_room_one_is_refused() {
     assert_adds_up(&cx, source.spy.held());
     drop(parcels);
 
-    let roots = source.race(|| memcx::Root::with(&cx, Config::bump("big").keeper(100 * KIB)));
+    let roots = source.race(|| Root::with(&cx, Config::bump("big").keeper(100 * KIB)));
     assert_eq!(roots.iter().filter(|root| root.is_ok()).count(), 1);
     assert_eq!((source.spy.traffic(), cx.stats().refusals), ((2, 1), 2));
     assert_adds_up(&cx, source.spy.held());
+}
+
+/// A heap that has another thread run once, in the middle of its next call. It grows nothing.
+#[derive(Default)]
+struct Interrupted(Mutex<Option<Box<dyn FnOnce() + Send>>>);
+
+impl Interrupted {
+    fn new() -> (&'static Self, &'static Heap<Self>) {
+        let this: &Self = forever(Self::default());
+        (this, forever(Heap::new(this)))
+    }
+
+    fn by(&self, other: impl FnOnce() + Send + 'static) {
+        *self.0.lock().unwrap() = Some(Box::new(other));
+    }
+
+    fn give_way(&self) {
+        let other = self.0.lock().unwrap().take();
+        if other.is_some_and(|other| thread::spawn(other).join().is_err()) {
+            std::process::abort();
+        }
+    }
+}
+
+// SAFETY: it forwards to the system's heap, or refuses.
+unsafe impl GlobalAlloc for Interrupted {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        self.give_way();
+        // SAFETY: the contract is the same.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, ptr: *mut u8, layout: Layout) {
+        // SAFETY: the contract is the same.
+        unsafe { System.dealloc(ptr, layout) }
+    }
+
+    unsafe fn realloc(&self, _: *mut u8, _: Layout, _: usize) -> *mut u8 {
+        self.give_way();
+        std::ptr::null_mut()
+    }
+}
+
+#[test]
+fn a_block_that_was_meant_for_a_parent_does_not_become_its_childs_keeper() {
+    let (heap, source) = Interrupted::new();
+    let top: &Shared = forever(Shared::new(source, Config::alloc_set("top").keeper(64 * KIB)));
+    let net = top.child(Config::alloc_set("net").keeper(KIB).limit(1536));
+    heap.by(move || top.init().unwrap());
+    assert_eq!((net.init(), net.stats().held), (Ok(()), KIB));
+}
+
+#[test]
+fn creation_fits_the_room_that_another_thread_has_left() {
+    let (heap, source) = Interrupted::new();
+    let top: &Shared = forever(Shared::new(source, Config::alloc_set("top").limit(40 * KIB)));
+    top.init().unwrap();
+    let late = top.child(Config::bump("late"));
+    heap.by(move || top.set_limit(top.stats().held + 2000 / 8 * size_of::<usize>() / 2));
+    assert_eq!(late.init(), Ok(()));
+    assert!(top.stats().limit.is_some_and(|limit| limit.held <= limit.max));
+}
+
+#[test]
+fn a_growth_that_is_refused_sets_no_peak_where_there_is_no_limit() {
+    let (heap, source) = Interrupted::new();
+    let cx: &Shared = forever(Shared::new(source, Config::alloc_set("cx")));
+    let old = layout(100 * KIB, 8);
+    let block = cx.acquire(old).unwrap().cast();
+    heap.by(move || drop(Root::new(cx, "other")));
+    // SAFETY: the block is live with this layout, and stays so since the resize is refused.
+    unsafe {
+        assert!(cx.resize(block, old, 100 * KIB * KIB).is_none());
+        cx.release(block, old);
+    }
+    let stats = cx.stats();
+    assert!(stats.peak < 128 * KIB && stats.limit.unwrap().peak == stats.peak, "{stats:?}");
 }
