@@ -125,7 +125,7 @@ impl<K: Kind> Context<K> {
     /// It does so even under `NO_GROW`, and leaves the descendants alone.
     ///
     /// Where memory is bounded, `free` already gives most of that back. A [`Bump`](crate::Bump)
-    /// that has any live chunk gives back only what it has not yet cut.
+    /// that has any live chunk gives back only what is unused of its newest block.
     ///
     /// Takes time linear in the blocks. Where memory is ample, an [`AllocSet`](crate::AllocSet) also
     /// visits each free chunk twice for every 64 blocks.

@@ -8,7 +8,9 @@
 //! A chunk costs its size rounded up to `GRAIN`.
 
 use super::cutter::{Birth, Body, Cutter};
-use crate::base::arith::{GRAIN, SMALL_MAX, dangling, end_of, padded_size, round_down, round_up};
+use crate::base::arith::{
+    GRAIN, SMALL_MAX, dangling, end_of, is_within, padded_size, round_down, round_up,
+};
 use crate::base::error::{AllocError, Result};
 use crate::base::fault::Fault;
 use crate::raw::audit::Audit;
@@ -30,6 +32,11 @@ pub(crate) struct State {
     /// The bytes of the keeper's payload and of the other `payloads` that are neither in a live
     /// chunk nor at the cursor. It lets `trim` see that nothing is live, at no cost to `alloc`.
     lost: Cell<usize>,
+    /// Where the cursor would be in the block that it left last, or zero. A list that has outgrown that
+    /// block and is then freed would otherwise cost all the rest of it.
+    ///
+    /// Invariant: from here to the end of its payload, the bytes are among the `lost`.
+    behind: Cell<usize>,
 }
 
 impl Cutter for Bump {
@@ -42,7 +49,9 @@ impl Cutter for Bump {
     #[inline(always)]
     unsafe fn init(body: NonNull<Body<Self>>, _: Birth) {
         // SAFETY: the keeper has room for the state.
-        unsafe { Body::state_place(body).write(State { lost: Cell::new(0) }) };
+        unsafe {
+            Body::state_place(body).write(State { lost: Cell::new(0), behind: Cell::new(0) })
+        };
         #[cfg(target_pointer_width = "64")]
         // SAFETY: the body is whole now, and a chunk that suits the ordinary blocks is not large.
         unsafe {
@@ -54,6 +63,7 @@ impl Cutter for Bump {
     #[inline(always)]
     unsafe fn reset(body: &Body<Self>) {
         body.state().lost.set(0);
+        body.state().behind.set(0);
     }
 
     /// A Bump does not know which blocks its live chunks are in. So it gives back all of them if
@@ -76,7 +86,7 @@ impl Cutter for Bump {
             // from there on.
             unsafe {
                 if cursor.at() == current.cast() {
-                    body.header().park_cursor();
+                    body.step_back();
                     blocks.release(current.cast());
                 } else {
                     cursor.aim(cursor.at(), blocks.truncate(current, cursor.at().addr().get()));
@@ -112,6 +122,8 @@ impl Cutter for Bump {
         let least = round_up(padded_size(layout), GRAIN);
         let usual = blocks.next_block(least).max(body.header().first_step());
         let payload = blocks.grow_by(least, usual, terms)?;
+        let is_parked = cursor.end() == blocks.keeper_start().addr().get();
+        body.state().behind.set(if is_parked { 0 } else { cursor.at().addr().get() });
         // SAFETY: the block is new, and the cursor leaves what it had.
         unsafe {
             body.lose(cursor.room());
@@ -133,8 +145,12 @@ impl Cutter for Bump {
             // SAFETY: a large chunk outside the keeper has a block of its own.
             unsafe { blocks.free_own(chunk, layout.size()) };
         } else {
+            let (start, size) = (chunk.addr().get(), round_up(layout.size(), GRAIN));
             // SAFETY: any other chunk is in a payload, and is given up.
-            unsafe { body.lose(round_up(layout.size(), GRAIN)) };
+            unsafe { body.lose(size) };
+            body.state()
+                .behind
+                .update(|behind| if start + size == behind { start } else { behind });
         }
     }
 
@@ -194,6 +210,25 @@ impl Body<Bump> {
     #[inline(always)]
     unsafe fn lose(&self, bytes: usize) {
         self.state().lost.update(|lost| lost + bytes);
+    }
+
+    /// Moves the cursor back to the block that it left last, or else leaves it with no room.
+    ///
+    /// # Safety
+    /// Its own block has no chunk, and is released next.
+    unsafe fn step_back(&self) {
+        let (blocks, State { lost, behind }) = (self.blocks(), self.state());
+        let at = behind.take();
+        // SAFETY: nothing is released here.
+        let mut all = unsafe { blocks.payloads() }.chain([blocks.keeper_payload()]);
+        let Some(payload) = all.find(|it| is_within(at, it.addr().get(), it.len())) else {
+            return self.header().park_cursor();
+        };
+        // SAFETY: the payload is unused from `at` on.
+        unsafe {
+            self.cursor().aim(payload.cast().add(at - payload.addr().get()), end_of(payload))
+        };
+        lost.update(|lost| lost - self.cursor().room());
     }
 
     #[inline]

@@ -105,20 +105,23 @@ fn a_kind_that_frees_has_its_room_again_beside_live_chunks() {
     }
 }
 
-/// It loses the rest of each block that its cursor has left.
 #[test]
-fn with_default_sizes_a_bump_has_most_of_its_room_again() {
-    let room_after = |failures, limit, call: fn(&mut memcx::String<'_>) -> bool| {
-        let (_source, root) = Plan::new(Kind::Bump).limit(limit).start();
-        root.alloc_str("a neighbour").unwrap();
-        assert!((0..failures).all(|_| call(&mut String::new_in(root.as_any()))));
+fn a_bump_steps_back_to_the_block_that_a_list_has_left() {
+    let room_after = |plan: Plan, fails: bool, call: fn(&mut memcx::String<'_>) -> bool| {
+        let (_source, root) = plan.start();
+        for _ in 0..10 {
+            root.alloc_str("a neighbour").unwrap();
+            assert!(!fails || call(&mut String::new_in(root.as_any())));
+        }
+        assert_eq!(root.check(), Ok(()));
         room(&root)
     };
-    for (call, limit) in
-        calls_on_a_context().flat_map(|it| [LIMIT, 6000, 4 * LIMIT].map(|n| (it, n)))
-    {
-        let (before, after) = (room_after(0, limit, call), room_after(1, limit, call));
-        assert!(after >= before * 3 / 4, "{before} chunks under {limit}, and then {after}");
+    let defaults = [LIMIT, 6000, 4 * LIMIT].map(|limit| Plan::new(Kind::Bump).limit(limit));
+    for plan in plans().filter(|plan| plan.kind == Kind::Bump).chain(defaults) {
+        for (number, call) in calls_on_a_context().enumerate() {
+            let (before, after) = (room_after(plan, false, call), room_after(plan, true, call));
+            assert!(after >= before * 15 / 16, "call {number}: {before} chunks, and then {after}");
+        }
     }
 }
 

@@ -54,10 +54,9 @@ use core::{mem::MaybeUninit, ptr::NonNull, slice};
 ///   has `NO_GROW` or the build is for size. A [`SharedContext`](crate::SharedContext) is not, since that would hold its lock
 ///   for long, so it may keep an empty block until you [trim](crate::SharedContext::trim) it.
 ///
-/// The places that the list has left are free again in an [`AllocSet`](crate::AllocSet) or a
-/// `Generation`. A [`Bump`](crate::Bump) may not get them back until it is reset, or trimmed with no
-/// live chunk. A `Slab` may not until every chunk that does not fit its slots has been freed, if it is
-/// shared or the list was not the newest such chunk. In both, the list's own chunk counts.
+/// The places that the list has left are usually free again. A [`Bump`](crate::Bump) gets them back
+/// from the trim, but only those in the last block that it left, and none that is below a newer chunk.
+/// A `Slab` gets them back if the list is its newest chunk that fits no slot, and it is not shared.
 pub struct Vec<'cx, T, C: Pool> {
     chunk: Chunk<'cx, T, C>,
     /// Invariant: this many items at the start of the chunk are valid, and the list owns them.
