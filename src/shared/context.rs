@@ -1,15 +1,16 @@
 //! The type of a shared context, and the way to what its lock guards.
 
-use super::relay::{Errand, Order, Relay, Returns, Source};
+use super::relay::{Errand, Order, Relay, Returns};
+use super::source::{self, Source};
 use crate::base::error::Result;
 use crate::config::{Config, Recipe};
 use crate::context::Context;
 use crate::kind::Kind;
 use crate::lock::{DefaultLock, Lock};
 use crate::raw::header::Header;
-use crate::source::contract::{BlockSource, Bounds, Hints};
+use crate::source::contract::BlockSource;
 use crate::tree::create;
-use core::{alloc::Layout, cell::Cell, iter, marker::PhantomData, ptr, ptr::NonNull};
+use core::{cell::Cell, iter, marker::PhantomData, ptr::NonNull};
 
 /// A context that tasks, interrupts and CPUs share. It can be a `static`, and so can its children.
 ///
@@ -74,9 +75,7 @@ impl<L: Lock> SharedContext<L> {
     where
         &'static S: BlockSource,
     {
-        // SAFETY: a `ByRef` is a transparent wrapper, and this one is borrowed for `'static`.
-        let source = unsafe { &*ptr::from_ref(source).cast::<ByRef<S>>() };
-        Self::declare(None, source, config)
+        Self::declare(None, source::erase(source), config)
     }
 
     /// A child, under this context's limits and in its reports. It takes no memory yet.
@@ -306,56 +305,4 @@ unsafe fn create_kind<K: Kind>(
     // SAFETY: the context is new.
     unsafe { body.as_ref() }.erase();
     Ok(body.cast())
-}
-
-/// Lets an `S` be a `dyn BlockSource`, although only a `&'static S` is a source.
-///
-/// Invariant: it is only ever borrowed for `'static`.
-#[repr(transparent)]
-struct ByRef<S>(S);
-
-impl<S> ByRef<S> {
-    #[inline(always)]
-    fn get(&self) -> &'static S {
-        // SAFETY: the value is borrowed for `'static`.
-        unsafe { NonNull::from(&self.0).as_ref() }
-    }
-}
-
-// SAFETY: each call goes to a copy of one reference, and a source's blocks survive its move.
-unsafe impl<S: 'static> BlockSource for ByRef<S>
-where
-    &'static S: BlockSource,
-{
-    fn acquire(&self, layout: Layout) -> Result<NonNull<[u8]>> {
-        self.get().acquire(layout)
-    }
-
-    unsafe fn release(&self, block: NonNull<u8>, layout: Layout) {
-        // SAFETY: the block is that source's, and the arguments are unchanged.
-        unsafe { self.get().release(block, layout) }
-    }
-
-    unsafe fn resize_within(
-        &self,
-        block: NonNull<u8>,
-        old: Layout,
-        bounds: Bounds,
-    ) -> Option<NonNull<[u8]>> {
-        // SAFETY: as above.
-        unsafe { self.get().resize_within(block, old, bounds) }
-    }
-
-    unsafe fn join_blocks(
-        &self,
-        lower: NonNull<[u8]>,
-        upper: NonNull<[u8]>,
-    ) -> Option<NonNull<[u8]>> {
-        // SAFETY: as above.
-        unsafe { self.get().join_blocks(lower, upper) }
-    }
-
-    fn hints(&self) -> Hints {
-        self.get().hints()
-    }
 }

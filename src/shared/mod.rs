@@ -18,7 +18,7 @@
 // | file | job |
 // |---|---|
 // | `context` | the type, and its lock |
-// | `relay` | what stands in for the source under the lock |
+// | `source`, `relay` | the real source, and what stands in for it under the lock |
 // | `life` | creating and deleting |
 // | `chunks` | allocating, freeing and resizing |
 // | `lending` | being a source |
@@ -30,6 +30,7 @@ mod inspect;
 mod lending;
 mod life;
 mod relay;
+mod source;
 
 use crate::lock::DefaultLock;
 use crate::pool;

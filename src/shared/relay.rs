@@ -8,6 +8,7 @@
 //! The relay never joins blocks, or cuts one short: another CPU could release the block while the
 //! source worked on it.
 
+use super::source::Source;
 use crate::base::arith::{self, GRAIN};
 use crate::base::error::{AllocError, Result};
 use crate::raw::scrub::scrub;
@@ -15,9 +16,6 @@ use crate::raw::status::Status;
 use crate::raw::supply::Grant;
 use crate::source::contract::{BlockSource, Bounds, Hints, granted_layout};
 use core::{alloc::Layout, cell::Cell, ptr::NonNull};
-
-/// The real source of a shared tree.
-pub type Source = &'static (dyn BlockSource + Sync);
 
 /// The stored source of one shared context, with the count of the blocks that it has lent.
 ///
