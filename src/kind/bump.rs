@@ -8,9 +8,7 @@
 //! A chunk costs its size rounded up to `GRAIN`.
 
 use super::cutter::{Birth, Body, Cutter};
-use crate::base::arith::{
-    GRAIN, SMALL_MAX, dangling, end_of, is_within, padded_size, round_down, round_up,
-};
+use crate::base::arith::{GRAIN, SMALL_MAX, dangling, end_of, padded_size, round_down, round_up};
 use crate::base::error::{AllocError, Result};
 use crate::base::fault::Fault;
 use crate::raw::audit::Audit;
@@ -35,7 +33,8 @@ pub(crate) struct State {
     /// Where the cursor would be in the block that it left last, or zero. A list that has outgrown that
     /// block and is then freed would otherwise cost all the rest of it.
     ///
-    /// Invariant: from here to the end of its payload, the bytes are among the `lost`.
+    /// Invariant: it is within the payload of the keeper or an ordinary block, or at its end. From there
+    /// to that end, the bytes are among the `lost`.
     behind: Cell<usize>,
 }
 
@@ -219,9 +218,7 @@ impl Body<Bump> {
     unsafe fn step_back(&self) {
         let (blocks, State { lost, behind }) = (self.blocks(), self.state());
         let at = behind.take();
-        // SAFETY: nothing is released here.
-        let mut all = unsafe { blocks.payloads() }.chain([blocks.keeper_payload()]);
-        let Some(payload) = all.find(|it| is_within(at, it.addr().get(), it.len())) else {
+        let Some(payload) = blocks.payload_around(at) else {
             return self.header().park_cursor();
         };
         // SAFETY: the payload is unused from `at` on.

@@ -187,6 +187,11 @@ impl<'a> Chain<'a> {
         self.0.map_or(growth, |limit| (limit.calls.scale)(limit, growth))
     }
 
+    /// Whether any of the limits could refuse a block.
+    pub fn is_finite(self) -> bool {
+        self.iter().any(|limit| limit.max() != usize::MAX)
+    }
+
     /// The nearest limit that has no room for `bytes`.
     #[inline]
     pub fn refuser(self, bytes: usize) -> Option<&'a Limit> {

@@ -39,9 +39,9 @@ impl<L: Lock> SharedContext<L> {
             // SAFETY: the chunk has this layout, and is given up.
             unsafe { self.wipe_from(ptr, layout, 0) };
         }
-        // SAFETY: the context has a chunk, and so has been created. The chunk goes to one of the two.
+        // SAFETY: the chunk is live and given up, and goes to one of the two.
         let returns = self.locked(|this| unsafe {
-            let context = this.context().unwrap_unchecked();
+            let Some(context) = this.context() else { return Returns::NONE };
             if context.free_at_once(ptr, layout) {
                 Returns::NONE
             } else {

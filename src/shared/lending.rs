@@ -60,9 +60,9 @@ impl<L: Lock> SharedContext<L> {
             let room = blocks.limits().room();
             let most =
                 Some(most.min(old.size().saturating_add(room))).filter(|&it| it >= bounds.least)?;
-            // No block could use up such room, and a reservation may show in a peak.
+            // A reservation may show in a peak, so none is made where nothing needs it.
             let reserved =
-                if room > isize::MAX as usize { 0 } else { most.saturating_sub(old.size()) };
+                if blocks.limits().is_finite() { most.saturating_sub(old.size()) } else { 0 };
             blocks.limits().reserve(reserved);
             relay.lend(reserved, 0);
             Some((most, reserved))

@@ -105,3 +105,21 @@ fn it_leaves_descendants_callbacks_and_leaked_values_alone() {
         assert_eq!(drops.take(), [1]);
     }
 }
+
+/// The end of a full keeper is also the start of the next block in the arena, and a block that was a
+/// chunk's own has no record there.
+#[test]
+fn a_bump_does_not_step_back_into_the_block_above() {
+    let mut memory = memory(64 * KIB);
+    let arena: memcx::source::Arena = memcx::source::Arena::new(&mut memory);
+    let root = Plan::new(Kind::Bump).sized(KIB).root(&arena);
+    let _filler = Chunk::new(&root, root.stats().free - padding(), 8);
+    let mut shrunk = Chunk::new(&root, 8000, 8);
+    root.set_flags(memcx::Flags::NO_GROW);
+    shrunk.resize(16, 8).unwrap();
+    root.set_flags(memcx::Flags::empty());
+    Chunk::new(&root, 8, 8).free();
+    root.trim();
+    assert_ne!(Chunk::new(&root, 8, 8).addr(), shrunk.addr());
+    assert_eq!(root.check(), Ok(()));
+}

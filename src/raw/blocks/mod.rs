@@ -462,6 +462,15 @@ impl Blocks {
         unsafe { self.iter() }.filter(|block| block.is_pooled()).map(Block::chunks)
     }
 
+    /// The payload that has `addr`, if that is the keeper's or an ordinary block's. Each of those has a
+    /// header or a record in front, so the end of one is never in another.
+    pub fn payload_around(&self, addr: usize) -> Option<NonNull<[u8]>> {
+        // SAFETY: nothing is released here.
+        let ordinary = unsafe { self.iter() }.filter(|block| !block.is_own()).map(Block::payload);
+        let mut all = ordinary.chain([self.keeper_payload()]);
+        all.find(|payload| arith::is_within(addr, payload.addr().get(), payload.len()))
+    }
+
     /// The number of blocks with the keeper, and the bytes of those that are abandoned.
     pub fn census(&self) -> (usize, usize) {
         // SAFETY: nothing is released here.
