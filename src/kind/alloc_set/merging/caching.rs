@@ -78,7 +78,7 @@ impl Body<Merging> {
         for size in (0..cache::LISTS).map(|list| list * GRAIN) {
             while let Some(chunk) = self.cache().and_then(|cache| cache.pop(size)) {
                 // SAFETY: a cached chunk is a used one with this stride, which nobody has.
-                unsafe { self.merge_aside(chunk, stride(size)) };
+                unsafe { self.merge(chunk, stride(size)) };
             }
         }
     }
