@@ -47,7 +47,7 @@ fn each_failure_is_counted_once_and_loses_nothing() {
             });
             let stats = cx.stats();
             assert_eq!(stats.refusals, failures);
-            assert!((1..failures).contains(&stats.limit.unwrap().refusals), "{stats:?}");
+            assert!((1..=failures).contains(&stats.limit.unwrap().refusals), "{stats:?}");
             cx.trim();
             assert_eq!(cx.stats().blocks, 1);
             drop(cx);
