@@ -210,10 +210,14 @@ impl Signed {
     }
 }
 
+// No method is inlined. The optimiser takes a call of the global allocator to make or end an object of
+// just the size asked. If it saw inside only one of a pair, it would take the owner's word, which lies
+// past that size, for a dead store or an uninitialised load.
+//
 // SAFETY: each allocation is a context's or the heap's, and goes back to the owner that it names,
 // which lives for ever and is `Sync`. Only `Current` could unwind, and `with_slot` stops that.
 unsafe impl<A: GlobalAlloc, C: Current<L>, L: Lock + Sync> GlobalAlloc for Router<A, C, L> {
-    #[inline]
+    #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         let Some(signed) = Signed::new(layout) else {
             self.refuse(AllocError::TooLarge);
@@ -227,7 +231,7 @@ unsafe impl<A: GlobalAlloc, C: Current<L>, L: Lock + Sync> GlobalAlloc for Route
         }
     }
 
-    #[inline]
+    #[inline(never)]
     unsafe fn dealloc(&self, ptr: *mut u8, layout: Layout) {
         // SAFETY: `ptr` was allocated for this layout, by the owner that it names.
         unsafe {
@@ -239,6 +243,7 @@ unsafe impl<A: GlobalAlloc, C: Current<L>, L: Lock + Sync> GlobalAlloc for Route
         }
     }
 
+    #[inline(never)]
     unsafe fn realloc(&self, ptr: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: `realloc` is given a size that makes a layout with this alignment.
         let new = unsafe { Layout::from_size_align_unchecked(size, layout.align()) };

@@ -282,20 +282,23 @@ unsafe impl<L: Lock> Chunks for SharedContext<L> {
 
 /// It can be the `#[global_allocator]`, or the heap of a [`Router`](crate::router::Router), as long
 /// as its source is not that same allocator.
+// No method is inlined, for the reason given on the router's: each touches bytes beside the chunk.
+//
 // SAFETY: chunks have their layouts, and last until they are freed. Neither the lock nor the source
 // unwinds.
 unsafe impl<L: Lock> GlobalAlloc for SharedContext<L> {
-    #[inline]
+    #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         self.alloc_layout(layout).map_or(ptr::null_mut(), NonNull::as_ptr)
     }
 
-    #[inline]
+    #[inline(never)]
     unsafe fn dealloc(&self, ptr: *mut u8, layout: Layout) {
         // SAFETY: `ptr` is a live chunk of this context, with this layout.
         unsafe { self.free(NonNull::new_unchecked(ptr), layout) }
     }
 
+    #[inline(never)]
     unsafe fn realloc(&self, ptr: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: as in `dealloc`, and `size` makes a layout with this alignment.
         unsafe {

@@ -227,14 +227,18 @@ source!([] Arena<'_, L>);
 /// of a heap with many holes costs far more than copying a small allocation.
 const REALLOC_TRIES: usize = 16;
 
+// No method is inlined, for the reason given on the router's: each touches bytes beside the block.
+//
 // SAFETY: as for `BlockSource`. The heap does not unwind when it is used rightly.
 unsafe impl<const N: usize, L: Lock> GlobalAlloc for StaticArena<N, L> {
+    #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: `Holes` cannot reach the arena.
         unsafe { self.with(|holes| holes.acquire(layout)) }
             .map_or(ptr::null_mut(), |block| block.as_ptr().cast())
     }
 
+    #[inline(never)]
     unsafe fn dealloc(&self, ptr: *mut u8, layout: Layout) {
         // SAFETY: `Holes` cannot reach the arena, and granted `ptr` for this layout.
         unsafe {
@@ -242,6 +246,7 @@ unsafe impl<const N: usize, L: Lock> GlobalAlloc for StaticArena<N, L> {
         }
     }
 
+    #[inline(never)]
     unsafe fn realloc(&self, ptr: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         let (old, new) = (layout.size(), arith::round_up(size, UNIT));
         // SAFETY: `Holes` cannot reach the arena, and granted `ptr` for `old` bytes. `realloc` is
