@@ -16,6 +16,9 @@ run_tests() {
   cargo test --quiet --locked --no-fail-fast "$@"
 }
 
+# The tests whose result depends on how the crate is built. The rest only compile programs, or are docs.
+RUNNING=(--lib --test behaviour --test miri --test model --test tools)
+
 list_features() {
   sed -n '/^\[features\]/,/^\[dep/s/^\([a-z0-9_-]*\) = .*/\1/p' Cargo.toml | grep .
 }
@@ -76,12 +79,12 @@ step_docs() {
 # With all features each chunk is padded, so the plain build takes other paths.
 step_debug() {
   run_tests
-  run_tests --all-features
+  run_tests --all-features "${RUNNING[@]}"
 }
 
+# `valgrind` runs the model with all features.
 step_release() {
-  run_tests --release
-  run_tests --release --all-features
+  run_tests --release "${RUNNING[@]}"
 }
 
 step_examples() {
@@ -102,7 +105,7 @@ step_asan() {
   export ASAN_OPTIONS=allocator_may_return_null=1
   in_package tests/planted build --target "$host"
   tests/planted/check 'AddressSanitizer: use-after-poison' "$target_dir/$host/debug/planted"
-  run_tests --target "$host" --tests
+  run_tests --target "$host" "${RUNNING[@]}"
 }
 
 # The sanitizer for kernels has no runtime, and so none of the functions that the hooks call.

@@ -37,6 +37,13 @@ not_run() {
 
 have() { command -v "$1" >/dev/null 2>&1; }
 
+# take_turn NAME: waits until no other step is installing that, and keeps them waiting until this
+# subshell ends.
+take_turn() {
+  exec 9>"$MEMCX_CACHE/$1.lock"
+  flock 9
+}
+
 # may_sudo PURPOSE: asks, if there is a terminal to ask on.
 may_sudo() {
   local answer
@@ -46,9 +53,10 @@ may_sudo() {
 }
 
 # apt_install PACKAGE...: fails if there is no apt-get, or if it or the user refuses.
-apt_install() {
+apt_install() (
   local sudo=()
   have apt-get || return 1
+  take_turn apt
   if [ "$(id -u)" != 0 ]; then
     may_sudo "install $* with apt-get" || return 1
     sudo=(sudo)
@@ -57,7 +65,7 @@ apt_install() {
   "${sudo[@]}" apt-get update -qq >&2 &&
     "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
       apt-get install -y -qq --no-install-recommends --no-remove "$@" >&2
-}
+)
 
 # need COMMAND [PACKAGE]: a program from the system's packages.
 need() {
@@ -83,13 +91,13 @@ conda_install() {
   micromamba create -y -q -p "$prefix" -c conda-forge "$@" >&2 && touch "$prefix/.done"
 }
 
-# rustup_install ARGUMENT...: fails if there is no rustup, or it refuses. Steps overlap, and rustup
-# has no lock of its own.
-rustup_install() {
+# rustup_install ARGUMENT...: fails if there is no rustup, or it refuses.
+rustup_install() (
   have rustup || return 1
+  take_turn rustup
   say "rustup $*"
-  RUST_BACKTRACE=0 flock "$MEMCX_CACHE/rustup.lock" rustup "$@" >&2
-}
+  RUST_BACKTRACE=0 rustup "$@" >&2
+)
 
 # toolchain_has TARGET
 toolchain_has() { [ -d "$(rustc --print sysroot)/lib/rustlib/$1/lib" ]; }
@@ -115,9 +123,10 @@ use_toolchain() {
 }
 
 # run_mypy ARGUMENT...: a fixed version, since each has new complaints.
-run_mypy() {
+run_mypy() (
   local mypy=$MEMCX_CACHE/mypy
   need python3
+  take_turn mypy
   if [ ! -e "$mypy/.done" ]; then
     python3 -m pip --version >/dev/null 2>&1 || apt_install python3-pip || die "pip is missing"
     say "installing mypy into $mypy"
@@ -126,4 +135,4 @@ run_mypy() {
     touch "$mypy/.done"
   fi
   PYTHONPATH=$mypy python3 -m mypy --strict --cache-dir "$mypy/cache" "$@"
-}
+)
