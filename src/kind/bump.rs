@@ -8,7 +8,9 @@
 //! A chunk costs its size rounded up to `GRAIN`.
 
 use super::cutter::{Birth, Body, Cutter};
-use crate::base::arith::{GRAIN, SMALL_MAX, dangling, end_of, padded_size, round_down, round_up};
+use crate::base::arith::{
+    GRAIN, SMALL_MAX, dangling, end_of, is_within, padded_size, round_down, round_up,
+};
 use crate::base::error::{AllocError, Result};
 use crate::base::fault::Fault;
 use crate::raw::audit::Audit;
@@ -33,8 +35,8 @@ pub(crate) struct State {
     /// Where the cursor would be in the block that it left last, or zero. A list that has outgrown that
     /// block and is then freed would otherwise cost all the rest of it.
     ///
-    /// Invariant: it is within the payload of the keeper or an ordinary block, or at its end. From there
-    /// to that end, the bytes are among the `lost`.
+    /// Invariant: unless it is zero, the cursor is in the newest ordinary block, and this is within the
+    /// `previous_payload` or at its end. From there to that end, the bytes are among the `lost`.
     behind: Cell<usize>,
 }
 
@@ -217,10 +219,10 @@ impl Body<Bump> {
     /// Its own block has no chunk, and is released next.
     unsafe fn step_back(&self) {
         let (blocks, State { lost, behind }) = (self.blocks(), self.state());
-        let at = behind.take();
-        let Some(payload) = blocks.payload_around(at) else {
+        let (at, payload) = (behind.take(), blocks.previous_payload());
+        if !is_within(at, payload.addr().get(), payload.len()) {
             return self.header().park_cursor();
-        };
+        }
         // SAFETY: the payload is unused from `at` on.
         unsafe {
             self.cursor().aim(payload.cast().add(at - payload.addr().get()), end_of(payload))

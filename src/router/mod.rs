@@ -63,7 +63,11 @@ impl<A: GlobalAlloc, C: Current<L>, L: Lock + Sync> Router<A, C, L> {
     /// A router that finds the scope through `current`.
     ///
     /// `heap` may be a [`SharedContext`], so that one report covers everything. It must not draw on
-    /// this router, which would recurse without end. A scope's context may.
+    /// this router, which would recurse without end.
+    ///
+    /// A scope's context may. If you use such a context directly while a scope is open, its new blocks
+    /// are charged to that scope too. Do not let that go in a circle, as when the scope is its own: it
+    /// then pays twice, may be refused a large chunk, and fails `check` under the feature `checks`.
     pub const fn new(heap: &'static A, current: C) -> Self {
         Self { heap, current, lock: PhantomData }
     }

@@ -202,6 +202,9 @@ pub struct Order {
     taken: Cell<Option<Grant>>,
     /// A size that is not to be had, and why. It only falls, so the tries come to an end.
     ceiling: Cell<(usize, AllocError)>,
+    /// How many more offers may turn out too large before each lowers the ceiling. A race does that
+    /// now and then. A router that charges the offer to this context's limit does it for ever.
+    patience: Cell<u8>,
 }
 
 impl Order {
@@ -215,6 +218,7 @@ impl Order {
             offer: Cell::new(None),
             taken: Cell::new(None),
             ceiling: Cell::new((usize::MAX, AllocError::TooLarge)),
+            patience: Cell::new(32),
         }
     }
 
@@ -268,11 +272,18 @@ impl Order {
     /// `source` is the same in each call.
     pub unsafe fn follow_up(&self, source: Source, failed: bool) -> bool {
         self.taken.set(None);
-        if let Some(unused) = self.offer.take() {
+        let unused = self.offer.take();
+        if let Some(unused) = unused {
             // SAFETY: the source granted the offer for this layout.
             unsafe { source.release(unused.cast(), granted_layout(unused, self.asked.get())) };
         }
         let Some(wish) = self.wish.take().filter(|_| failed) else { return false };
+        if unused.is_some() && wish.size() < self.asked.get().size() {
+            match self.patience.get().checked_sub(1) {
+                Some(left) => self.patience.set(left),
+                None => self.ceiling.set((self.asked.get().size(), AllocError::LimitExceeded)),
+            }
+        }
         self.asked.set(wish);
         match source.acquire(wish) {
             Ok(block) => self.offer.set(Some(block)),

@@ -41,6 +41,10 @@ bitflags::bitflags! {
 ///   `EXTRAS` if there are any.
 /// - `supply` and `limit` outlive the context: each is in its keeper or in an ancestor's.
 ///
+/// A block may lie inside a live chunk of this same context, since a router that is a source grants
+/// chunks of its scope's context. So an address does not tell which block a chunk is in. It tells
+/// only that a chunk in the keeper is not from `alloc_own`.
+///
 /// The fields that start at zero come in pairs, which a wide store clears. A longer run of them
 /// would link `memset` into a small program.
 #[repr(C)]
@@ -237,9 +241,16 @@ impl Blocks {
         self.add_ordinary(least, usual, terms).map(Block::payload)
     }
 
-    /// Allocates a chunk in a block of its own.
+    /// Allocates a chunk in a block of its own, which is outside the keeper.
     #[inline(always)]
     pub fn alloc_own(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+        self.may_grow(terms)?;
+        self.add_own_outside(layout, terms)
+    }
+
+    /// Like `alloc_own`, for a kind that does not tell such a chunk by its address.
+    #[inline(always)]
+    pub fn alloc_own_anywhere(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
         self.may_grow(terms)?;
         self.add_own(layout, terms)
     }
@@ -278,6 +289,17 @@ impl Blocks {
         };
         // SAFETY: the block is new, and has room for a record at its start.
         Ok(unsafe { self.add(granted, GRAIN, 0) })
+    }
+
+    #[cfg_attr(not(memcx_small), inline(never))]
+    fn add_own_outside(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+        let chunk = self.add_own(layout, terms)?;
+        if !self.in_keeper(chunk) {
+            return Ok(chunk);
+        }
+        // SAFETY: the chunk is new, and nobody has it.
+        unsafe { self.release_block(Block::of_own_chunk(chunk, layout.size().max(1))) };
+        Err(self.refuse(AllocError::OutOfMemory, terms))
     }
 
     #[cfg_attr(not(memcx_small), inline(never))]
@@ -462,13 +484,11 @@ impl Blocks {
         unsafe { self.iter() }.filter(|block| block.is_pooled()).map(Block::chunks)
     }
 
-    /// The payload that has `addr`, if that is the keeper's or an ordinary block's. Each of those has a
-    /// header or a record in front, so the end of one is never in another.
-    pub fn payload_around(&self, addr: usize) -> Option<NonNull<[u8]>> {
+    /// The payload of the ordinary block before the newest, or else the keeper's.
+    pub fn previous_payload(&self) -> NonNull<[u8]> {
         // SAFETY: nothing is released here.
-        let ordinary = unsafe { self.iter() }.filter(|block| !block.is_own()).map(Block::payload);
-        let mut all = ordinary.chain([self.keeper_payload()]);
-        all.find(|payload| arith::is_within(addr, payload.addr().get(), payload.len()))
+        let mut ordinary = unsafe { self.iter() }.filter(|block| !block.is_own());
+        ordinary.nth(1).map_or(self.keeper_payload(), Block::payload)
     }
 
     /// The number of blocks with the keeper, and the bytes of those that are abandoned.

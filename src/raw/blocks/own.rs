@@ -63,8 +63,11 @@ impl Blocks {
         }
         let surplus = layout.size().checked_sub(need);
         let asks_source = surplus.is_none_or(|surplus| new < old && surplus >= SURPLUS_MIN);
+        // A move cannot be undone, so a block that could land in the keeper does not move.
+        let pinned = need < self.keeper_size();
         // SAFETY: the block is the source's and is off the list. Only `new` bytes of it are needed.
-        let resized = asks_source.then(|| unsafe { self.resize_block(start, layout, need, false) });
+        let resized =
+            asks_source.then(|| unsafe { self.resize_block(start, layout, need, pinned) });
         let unchanged = NonNull::slice_from_raw_parts(start, layout.size());
         let stays = surplus.is_some_and(|surplus| !asks_source || surplus < need || insist);
         let resized = resized.flatten().or(stays.then_some(unchanged));

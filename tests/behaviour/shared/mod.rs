@@ -5,6 +5,7 @@ mod chunks;
 mod collections;
 mod lending;
 mod life;
+mod nesting;
 mod router;
 mod threads;
 

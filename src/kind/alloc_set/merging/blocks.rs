@@ -120,7 +120,7 @@ impl Body<Merging> {
             let stride = stride(layout.size());
             let tagged = Layout::from_size_align(stride, layout.align());
             let tagged = tagged.map_err(|_| blocks.refuse(AllocError::TooLarge, terms))?;
-            let chunk = blocks.alloc_own(tagged, terms)?;
+            let chunk = blocks.alloc_own_anywhere(tagged, terms)?;
             // SAFETY: the chunk is new, and has this stride.
             unsafe { Tag::OWN.put_below(chunk.add(stride)) };
             return Ok(chunk);
