@@ -67,7 +67,8 @@ impl<A: GlobalAlloc, C: Current<L>, L: Lock + Sync> Router<A, C, L> {
     ///
     /// A scope's context may. If you use such a context directly while a scope is open, its new blocks
     /// are charged to that scope too. Do not let that go in a circle, as when the scope is its own: it
-    /// then pays twice, may be refused a large chunk, and fails `check` under the feature `checks`.
+    /// then pays twice, and may be refused a block. The feature `checks` also takes a chunk that starts
+    /// such a block for a misuse, and so neither frees, wipes nor resizes it.
     pub const fn new(heap: &'static A, current: C) -> Self {
         Self { heap, current, lock: PhantomData }
     }

@@ -5,7 +5,7 @@ use crate::support::*;
 use fastrand::Rng;
 use memcx::{AllocFlags, Context, source::Heap};
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::{cell::Cell, ptr::NonNull};
+use std::{cell::Cell, ptr, ptr::NonNull};
 
 /// Random operations on some chunks.
 struct User<'cx> {
@@ -85,4 +85,55 @@ fn a_heap_may_use_the_context_that_calls_it() {
             assert_eq!(root.stats().blocks, 1);
         }
     }
+}
+
+thread_local! {
+    /// Memory that `Nesting` grants once, and where that was.
+    static LOAN: Cell<Option<NonNull<[u8]>>> = const { Cell::new(None) };
+    static LENT: Cell<usize> = const { Cell::new(0) };
+}
+
+struct Nesting;
+
+// SAFETY: the memory is `System`'s, or the loan, which nothing else uses and which fits the request.
+unsafe impl GlobalAlloc for Nesting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        match LOAN.get() {
+            Some(loan) if loan.len() < layout.size() || layout.align() > 8 => ptr::null_mut(),
+            Some(loan) => {
+                LOAN.set(None);
+                LENT.set(loan.addr().get());
+                loan.as_ptr().cast()
+            }
+            // SAFETY: `System` has the same contract.
+            None => unsafe { System.alloc(layout) },
+        }
+    }
+
+    unsafe fn dealloc(&self, ptr: *mut u8, layout: Layout) {
+        if ptr.addr() != LENT.get() {
+            // SAFETY: `System` allocated it with this layout.
+            unsafe { System.dealloc(ptr, layout) };
+        }
+    }
+}
+
+/// The block ends where the chunk around it does, and so touches the free memory above that.
+#[test]
+fn a_heap_may_grant_a_chunk_of_the_context_that_calls_it() {
+    let plan = Plan::new(Kind::AllocSet).keeper(4 * KIB).blocks(2 * KIB, 8 * KIB);
+    let root = plan.try_root(Heap::new(&Nesting)).unwrap();
+    let _first = Chunk::new(&root, 320, 8);
+    while root.stats().free > 2 * KIB + 512 {
+        root.alloc(0_u64).unwrap();
+    }
+    let loan = root.alloc_layout(layout(2 * KIB, 8)).unwrap();
+    LOAN.set(Some(NonNull::slice_from_raw_parts(loan, 2 * KIB)));
+    let mut chunks = [KIB, 512, 32, 448, 320].map(|size| Some(Chunk::new(&root, size, 8)));
+    assert_eq!(LENT.get(), loan.addr().get());
+    for at in [4, 3, 2, 0] {
+        chunks[at].take().unwrap().free();
+    }
+    root.trim();
+    assert_eq!((root.check(), root.stats().blocks), (Ok(()), 2));
 }

@@ -2,7 +2,9 @@
 
 use crate::support::*;
 use fastrand::Rng;
+use memcx::source::{Arena, Fallback, Heap};
 use memcx::{AllocFlags, Context, Flags};
+use std::alloc::System;
 
 /// Up to `count` chunks of mixed layouts, as many as fit, in a random order.
 fn mixed(cx: &Context, count: usize, seed: u64) -> Vec<Chunk<'_>> {
@@ -111,15 +113,42 @@ fn it_leaves_descendants_callbacks_and_leaked_values_alone() {
 #[test]
 fn a_bump_does_not_step_back_into_the_block_above() {
     let mut memory = memory(64 * KIB);
-    let arena: memcx::source::Arena = memcx::source::Arena::new(&mut memory);
+    let arena: Arena = Arena::new(&mut memory);
     let root = Plan::new(Kind::Bump).sized(KIB).root(&arena);
     let _filler = Chunk::new(&root, root.stats().free - padding(), 8);
     let mut shrunk = Chunk::new(&root, 8000, 8);
-    root.set_flags(memcx::Flags::NO_GROW);
+    root.set_flags(Flags::NO_GROW);
     shrunk.resize(16, 8).unwrap();
-    root.set_flags(memcx::Flags::empty());
+    root.set_flags(Flags::empty());
     Chunk::new(&root, 8, 8).free();
     root.trim();
     assert_ne!(Chunk::new(&root, 8, 8).addr(), shrunk.addr());
     assert_eq!(root.check(), Ok(()));
+}
+
+/// A block that was a chunk's own has no record in front, so in an arena its first chunk touches the
+/// last one of the block below.
+#[test]
+fn the_cursor_of_an_alloc_set_does_not_retreat_into_the_block_below() {
+    for blocks_below in [1, 2] {
+        let mut memory = memory(64 * KIB);
+        let arena: Arena = Arena::new(&mut memory);
+        let ample = Fallback::new(&arena, Heap::new(&System));
+        let root = Plan::new(Kind::AllocSet).keeper(4 * KIB).blocks(4 * KIB, 8 * KIB).root(&ample);
+        let mut fillers = Vec::new();
+        while root.stats().blocks < blocks_below || root.stats().free > 320 + 2 * padding() {
+            fillers.push(Chunk::new(&root, 8, 8));
+        }
+        let (last, mut shrunk) = (Chunk::new(&root, 320, 8), Chunk::new(&root, 10_000, 8));
+        root.set_flags(Flags::NO_GROW);
+        shrunk.resize(KIB, 8).unwrap();
+        root.set_flags(Flags::empty());
+        shrunk.free();
+        Chunk::new(&root, 512, 8).free();
+        last.free();
+        assert_eq!(root.check(), Ok(()));
+        fillers.into_iter().for_each(Chunk::free);
+        root.trim();
+        assert_eq!(root.stats().blocks, 1);
+    }
 }

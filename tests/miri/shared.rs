@@ -2,7 +2,7 @@
 
 use crate::support::*;
 use memcx::router::{Router, Slot};
-use memcx::source::{Heap, StaticArena};
+use memcx::source::{Arena, Heap, StaticArena};
 use memcx::{Config, Flags, shared, unsize};
 use std::{alloc::System, fmt::Display, thread};
 
@@ -61,4 +61,22 @@ fn threads_that_share_a_slot_do_not_race() {
         _ = router.scope(cx, values);
         assert!(cx.stats().held > 0 && cx.check().is_ok());
     });
+}
+
+/// Its blocks are then inside its keeper, and their chunks must keep the provenance of the arena's `&mut`.
+#[test]
+fn a_router_may_serve_a_context_from_its_own_chunk() {
+    static ROUTER: Router<System, Slot<Watchful>, Watchful> = Router::new(&System, Slot::new());
+    let plan = Plan::new(Kind::AllocSet).keeper(8 * KIB).blocks(KIB, KIB);
+    let root = &*forever(plan.try_root(Heap::new(&ROUTER)).unwrap());
+    let arena: &Arena = forever(Arena::new(root.alloc_uninit_slice(7000).unwrap()));
+    let scope: &Shared = forever(Shared::new(arena, Config::alloc_set("scope")));
+    let work = || {
+        for _ in 0..2 {
+            [(); 8].map(|()| Chunk::new(root, 200, 8)).into_iter().for_each(Chunk::free);
+            assert!(root.stats().blocks > 1);
+            root.trim();
+        }
+    };
+    assert_eq!(ROUTER.scope(scope, work), Ok(()));
 }

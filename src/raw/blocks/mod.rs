@@ -245,14 +245,14 @@ impl Blocks {
     #[inline(always)]
     pub fn alloc_own(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
         self.may_grow(terms)?;
-        self.add_own_outside(layout, terms)
+        self.add_own::<true>(layout, terms)
     }
 
     /// Like `alloc_own`, for a kind that does not tell such a chunk by its address.
     #[inline(always)]
     pub fn alloc_own_anywhere(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
         self.may_grow(terms)?;
-        self.add_own(layout, terms)
+        self.add_own::<false>(layout, terms)
     }
 
     /// Whether a request on these terms must stay out of the source.
@@ -292,24 +292,26 @@ impl Blocks {
     }
 
     #[cfg_attr(not(memcx_small), inline(never))]
-    fn add_own_outside(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
-        let chunk = self.add_own(layout, terms)?;
-        if !self.in_keeper(chunk) {
-            return Ok(chunk);
-        }
-        // SAFETY: the chunk is new, and nobody has it.
-        unsafe { self.release_block(Block::of_own_chunk(chunk, layout.size().max(1))) };
-        Err(self.refuse(AllocError::OutOfMemory, terms))
-    }
-
-    #[cfg_attr(not(memcx_small), inline(never))]
-    fn add_own(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
+    fn add_own<const OUTSIDE: bool>(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
         // Not zero, or the record would be where an ordinary block has it.
         let size = arith::round_up(layout.size().max(1), GRAIN);
         let granted = self.acquire(size + RECORD, layout, terms)?;
         // SAFETY: the block is new, and has room for a record at `size`.
-        unsafe { self.add(granted, layout.align().max(GRAIN), size) };
+        let block = unsafe { self.add(granted, layout.align().max(GRAIN), size) };
+        if OUTSIDE && self.in_keeper(granted.cast()) {
+            // SAFETY: the block is on the list, and nobody has its chunk.
+            return Err(unsafe { self.decline(block, terms) });
+        }
         Ok(granted.cast())
+    }
+
+    /// # Safety
+    /// As for `release_block`.
+    #[cold]
+    unsafe fn decline(&self, block: Block, terms: Terms) -> AllocError {
+        // SAFETY: the contract is the same.
+        unsafe { self.release_block(block) };
+        self.refuse(AllocError::OutOfMemory, terms)
     }
 
     /// Acquires a block that is aligned as `like` is, and at least to `GRAIN`. It is charged to the
@@ -484,6 +486,17 @@ impl Blocks {
         unsafe { self.iter() }.filter(|block| block.is_pooled()).map(Block::chunks)
     }
 
+    /// The same, each with whether its block is an ordinary one.
+    ///
+    /// # Safety
+    /// As for `payloads`.
+    #[cfg(target_pointer_width = "64")]
+    pub unsafe fn payloads_and_forms(&self) -> impl Iterator<Item = (NonNull<[u8]>, bool)> {
+        // SAFETY: `iter` finds a block's successor before it yields the block.
+        let pooled = unsafe { self.iter() }.filter(|block| block.is_pooled());
+        pooled.map(|block| (block.chunks(), !block.is_own()))
+    }
+
     /// The payload of the ordinary block before the newest, or else the keeper's.
     pub fn previous_payload(&self) -> NonNull<[u8]> {
         // SAFETY: nothing is released here.
@@ -506,14 +519,15 @@ impl Blocks {
         self.list.is_intact() && sum() == Some(self.grown.get())
     }
 
-    /// The start of the block that `ptr` points into.
+    /// The start of the innermost block that `ptr` points into.
     pub fn block_around(&self, ptr: NonNull<u8>) -> Option<NonNull<u8>> {
         // SAFETY: nothing is released here.
         let blocks = unsafe { self.iter() }.map(Block::extent);
-        let mut all = iter::once((self.keeper(), self.keeper_layout())).chain(blocks);
-        all.find(|(start, layout)| {
+        let all = iter::once((self.keeper(), self.keeper_layout())).chain(blocks);
+        all.filter(|(start, layout)| {
             arith::is_within(ptr.addr().get(), start.addr().get(), layout.size())
         })
+        .min_by_key(|(_, layout)| layout.size())
         .map(|(start, _)| start)
     }
 

@@ -4,8 +4,8 @@
 use crate::support::*;
 use fastrand::Rng;
 use memcx::router::{Router, Slot};
-use memcx::source::{Arena, Heap};
-use memcx::{AllocError, AllocFlags, Config};
+use memcx::source::{Arena, Fallback, Heap};
+use memcx::{AllocError, AllocFlags, Config, Flags};
 use std::alloc::System;
 
 type Routes = Router<System, Slot<Watchful>, Watchful>;
@@ -133,4 +133,35 @@ fn a_private_context_may_get_its_blocks_from_its_own_keeper() {
         assert_eq!((root.check(), scope.check()), (Ok(()), Ok(())));
         assert!(root.stats().blocks == 1 || plan.kind == Kind::Bump);
     }
+}
+
+/// A chunk's own block has no record in front, so it can start where the block around it has its first
+/// chunk.
+#[test]
+fn trim_tells_a_block_from_the_one_inside_it() {
+    let (router, source) = set_up();
+    let plan = Plan::new(Kind::AllocSet).keeper(KIB).blocks(1000, 4000);
+    let root = &*forever(plan.try_root(*source).unwrap());
+    let memory = loop {
+        let blocks = root.stats().blocks;
+        let memory = root.alloc_uninit_slice::<u8>(896).unwrap();
+        if root.stats().blocks > blocks && memory.as_ptr().addr().is_multiple_of(256) {
+            break memory;
+        }
+    };
+    let neighbour = Chunk::new(root, 32, 8);
+    let arena: &Arena = forever(Arena::new(memory));
+    let behind = forever(Fallback::new(super::arena(2 * KIB).0, arena));
+    let scope: &Shared =
+        forever(Plan::new(Kind::Bump).keeper(KIB + 512).blocks(256, 256).shared(behind));
+    scope.alloc_layout(layout(600, 8)).unwrap();
+    let mut shrunk = within(router, scope, || Chunk::new(root, 768, 256));
+    root.set_flags(Flags::NO_GROW);
+    while root.alloc([0_u8; 512]).is_ok() {}
+    shrunk.resize(256, 256).unwrap();
+    root.set_flags(Flags::empty());
+    shrunk.free();
+    root.trim();
+    assert_eq!(root.check(), Ok(()));
+    neighbour.free();
 }

@@ -1,7 +1,7 @@
 //! The AllocSet for ample memory, which keeps free chunks by size class.
 //!
 //! ```text
-//! | Record | chunk | free chunk | chunk | free chunk |     unused     |
+//! | Record | chunk | free chunk | chunk | free chunk |     unused     | fence |
 //!                    ^ a list for each size class     ^ cursor
 //! ```
 //!
@@ -35,6 +35,17 @@ use medium::{MEDIUM_MAX, Medium, MediumClass};
 use span::Spans;
 
 pub struct Classes;
+
+/// The keeper and each ordinary block end in a byte that no chunk has. The cursor can be at
+/// the very start of an adopted block, or at the end of a chunk that has a block inside it. Without a
+/// fence, the last chunk of the block below would be taken for the newest.
+const FENCE: usize = 1;
+
+/// The part of the keeper's payload, or of an ordinary block's, that is for chunks.
+#[inline(always)]
+fn fenced(payload: NonNull<[u8]>) -> NonNull<[u8]> {
+    NonNull::slice_from_raw_parts(payload.cast(), payload.len().saturating_sub(FENCE))
+}
 
 /// Most contexts never put a chunk on a list. So the lists are set up on first use, and creation
 /// and reset clear three words.
@@ -93,11 +104,12 @@ impl Cutter for Classes {
     #[inline(always)]
     unsafe fn init(body: NonNull<Body<Self>>, _: Birth) {
         let state = Body::state_place(body);
-        // SAFETY: the keeper has room for the state, whose `small` needs no value.
+        // SAFETY: the keeper has room for the state, whose `small` needs no value. It has no chunk.
         unsafe {
             (&raw mut (*state).way).write(Way::CLASSES);
             (&raw mut (*state).medium).write(Cell::new(None));
             (&raw mut (*state).spans).write(Spans::new());
+            body.as_ref().start_in_keeper();
         }
     }
 
@@ -106,6 +118,8 @@ impl Cutter for Classes {
         body.header().unlist();
         body.state().medium.set(None);
         body.state().spans.clear();
+        // SAFETY: no chunk is used again.
+        unsafe { body.start_in_keeper() };
     }
 
     fn trim(body: &Body<Self>) {
@@ -178,6 +192,16 @@ fn survey_list(
 }
 
 impl Body<Classes> {
+    /// # Safety
+    /// The keeper has no live chunk, and no list has a free one of its. What the cursor had is the
+    /// caller's.
+    #[inline(always)]
+    unsafe fn start_in_keeper(&self) {
+        let (start, end) = (self.blocks().keeper_start(), self.blocks().keeper_end());
+        // SAFETY: the whole payload is unused. This is `fenced`, in the form that is quickest.
+        unsafe { self.cursor().aim(start, end - usize::from(start.addr().get() < end)) };
+    }
+
     /// `None` for a size that is large, or zero.
     #[inline(always)]
     fn class_of(&self, size: usize) -> Option<Class> {
@@ -247,9 +271,9 @@ impl Body<Classes> {
         let room = if let Some(span) = state.spans.take(size, |_| true) {
             span
         } else if blocks.is_frozen(terms) || larger().is_none() {
-            blocks.grow(size, terms)?
+            fenced(blocks.grow(size + GRAIN, terms)?)
         } else {
-            blocks.grow(size, terms | Terms::TENTATIVE).or_else(|error| {
+            blocks.grow(size + GRAIN, terms | Terms::TENTATIVE).map(fenced).or_else(|error| {
                 let chunk = |class: MediumClass| Some((state.medium()?.pop(class)?, class.size()));
                 let (start, len) = larger().and_then(chunk).ok_or(error)?;
                 Ok(NonNull::slice_from_raw_parts(start, len))

@@ -4,7 +4,7 @@
 //! free bytes of each block, for a batch of blocks at a time.
 
 use super::medium::Medium;
-use super::{Body, Classes};
+use super::{Body, Classes, fenced};
 use crate::base::arith::{self, GRAIN};
 use crate::base::poison;
 use core::{iter, ptr::NonNull};
@@ -34,6 +34,11 @@ impl Batch {
         (ptr.addr().get() < arith::end_of(*payload)).then_some(used)
     }
 
+    /// This does not go by the address, which a block may share with one that is inside it.
+    fn has_empty(&self, payload: NonNull<[u8]>) -> bool {
+        self.0.contains(&(payload, 0)) || self.0.contains(&(fenced(payload), 0))
+    }
+
     fn is_empty_around(&mut self, ptr: NonNull<u8>) -> bool {
         self.used(ptr).is_some_and(|used| *used == 0)
     }
@@ -44,7 +49,10 @@ impl Body<Classes> {
         let (blocks, mut done) = (self.blocks(), 0);
         loop {
             // SAFETY: the iterator is used up before anything is released.
-            let payloads = iter::once(blocks.keeper_payload()).chain(unsafe { blocks.payloads() });
+            let others = unsafe { blocks.payloads_and_forms() };
+            let payloads = iter::once((blocks.keeper_payload(), true))
+                .chain(others)
+                .map(|(payload, has_fence)| if has_fence { fenced(payload) } else { payload });
             let mut batch = Batch::lowest(payloads.filter(|payload| payload.addr().get() > done));
             let Some((last, _)) = batch.0.last() else { return };
             done = last.addr().get();
@@ -58,12 +66,12 @@ impl Body<Classes> {
                 // SAFETY: the keeper has no live chunk, and the lists have forgotten its free ones.
                 // The cursor leaves its tail unused.
                 unsafe {
-                    self.header().rewind();
+                    self.start_in_keeper();
                     self.keep(tail, tail_len);
                 }
             }
             // SAFETY: such a block has no live chunk, and nothing points into it any more.
-            unsafe { blocks.release_payloads(|payload| batch.is_empty_around(payload.cast())) };
+            unsafe { blocks.release_payloads(|payload| batch.has_empty(payload)) };
         }
     }
 
