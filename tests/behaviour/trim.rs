@@ -152,3 +152,18 @@ fn the_cursor_of_an_alloc_set_does_not_retreat_into_the_block_below() {
         assert_eq!(root.stats().blocks, 1);
     }
 }
+
+#[test]
+fn a_block_that_starts_at_the_end_of_a_keeper_with_no_room_goes_back() {
+    let mut memory = memory(64 * KIB);
+    let arena: Arena = Arena::new(&mut memory);
+    let ample = Fallback::new(&arena, Heap::new(&System));
+    let root = Plan::new(Kind::AllocSet).keeper(0).blocks(4 * KIB, 8 * KIB).root(&ample);
+    let mut shrunk = Chunk::new(&root, 10_000, 8);
+    root.set_flags(Flags::NO_GROW);
+    shrunk.resize(KIB, 8).unwrap();
+    root.set_flags(Flags::empty());
+    shrunk.free();
+    root.trim();
+    assert_eq!((root.check(), root.stats().blocks), (Ok(()), 1));
+}

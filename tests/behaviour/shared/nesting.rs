@@ -6,9 +6,10 @@ use fastrand::Rng;
 use memcx::router::{Router, Slot};
 use memcx::source::{Arena, Fallback, Heap};
 use memcx::{AllocError, AllocFlags, Config, Flags};
-use std::alloc::System;
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::ptr::{NonNull, null_mut};
 
-type Routes = Router<System, Slot<Watchful>, Watchful>;
+type Routes<A = System> = Router<A, Slot<Watchful>, Watchful>;
 
 /// A router, and a source that draws on it.
 fn set_up() -> (&'static Routes, &'static Heap<Routes>) {
@@ -17,7 +18,11 @@ fn set_up() -> (&'static Routes, &'static Heap<Routes>) {
 }
 
 /// Runs `work` in a scope, and keeps its result even if the scope was refused.
-fn within<T>(router: &Routes, cx: &'static Shared, work: impl FnOnce() -> T) -> T {
+fn within<T>(
+    router: &Routes<impl GlobalAlloc>,
+    cx: &'static Shared,
+    work: impl FnOnce() -> T,
+) -> T {
     let mut result = None;
     _ = router.scope(cx, || result = Some(work()));
     result.unwrap()
@@ -135,20 +140,39 @@ fn a_private_context_may_get_its_blocks_from_its_own_keeper() {
     }
 }
 
+/// Puts each block where the first chunk behind its record is aligned to 256.
+struct Skewed;
+
+const SKEW: usize = 256 - 4 * size_of::<usize>();
+
+fn skewed(block: Layout) -> (usize, Layout) {
+    if block.align() > 8 { (0, block) } else { (SKEW, layout(SKEW + block.size(), 256)) }
+}
+
+// SAFETY: each allocation is the end of one of `System`'s, and `SKEW` is a multiple of 8.
+unsafe impl GlobalAlloc for Skewed {
+    unsafe fn alloc(&self, block: Layout) -> *mut u8 {
+        let (skew, whole) = skewed(block);
+        // SAFETY: the size is not zero, and the skew is within it.
+        unsafe { NonNull::new(System.alloc(whole)).map_or(null_mut(), |it| it.add(skew).as_ptr()) }
+    }
+
+    unsafe fn dealloc(&self, ptr: *mut u8, block: Layout) {
+        let (skew, whole) = skewed(block);
+        // SAFETY: this undoes `alloc`.
+        unsafe { System.dealloc(ptr.sub(skew), whole) }
+    }
+}
+
 /// A chunk's own block has no record in front, so it can start where the block around it has its first
 /// chunk.
 #[test]
 fn trim_tells_a_block_from_the_one_inside_it() {
-    let (router, source) = set_up();
+    let router: &Routes<Skewed> = forever(Router::new(&Skewed, Slot::new()));
     let plan = Plan::new(Kind::AllocSet).keeper(KIB).blocks(1000, 4000);
-    let root = &*forever(plan.try_root(*source).unwrap());
-    let memory = loop {
-        let blocks = root.stats().blocks;
-        let memory = root.alloc_uninit_slice::<u8>(896).unwrap();
-        if root.stats().blocks > blocks && memory.as_ptr().addr().is_multiple_of(256) {
-            break memory;
-        }
-    };
+    let root = &*forever(plan.try_root(Heap::new(router)).unwrap());
+    let memory = root.alloc_uninit_slice::<u8>(896 - padding()).unwrap();
+    let start = memory.as_ptr().addr();
     let neighbour = Chunk::new(root, 32, 8);
     let arena: &Arena = forever(Arena::new(memory));
     let behind = forever(Fallback::new(super::arena(2 * KIB).0, arena));
@@ -156,6 +180,7 @@ fn trim_tells_a_block_from_the_one_inside_it() {
         forever(Plan::new(Kind::Bump).keeper(KIB + 512).blocks(256, 256).shared(behind));
     scope.alloc_layout(layout(600, 8)).unwrap();
     let mut shrunk = within(router, scope, || Chunk::new(root, 768, 256));
+    assert!(shrunk.addr() == start || padding() > 0);
     root.set_flags(Flags::NO_GROW);
     while root.alloc([0_u8; 512]).is_ok() {}
     shrunk.resize(256, 256).unwrap();

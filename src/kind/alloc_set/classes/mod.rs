@@ -36,25 +36,24 @@ use span::Spans;
 
 pub struct Classes;
 
-/// The keeper and each ordinary block end in a byte that no chunk has. The cursor can be at
-/// the very start of an adopted block, or at the end of a chunk that has a block inside it. Without a
-/// fence, the last chunk of the block below would be taken for the newest.
-const FENCE: usize = 1;
-
-/// The part of the keeper's payload, or of an ordinary block's, that is for chunks.
+/// The part of an ordinary block's payload that is for chunks. The block may end where a chunk around
+/// it does, with the cursor just above. With no fence, its last chunk would be taken for the newest.
 #[inline(always)]
 fn fenced(payload: NonNull<[u8]>) -> NonNull<[u8]> {
-    NonNull::slice_from_raw_parts(payload.cast(), payload.len().saturating_sub(FENCE))
+    NonNull::slice_from_raw_parts(payload.cast(), payload.len().saturating_sub(GRAIN))
 }
 
 /// Most contexts never put a chunk on a list. So the lists are set up on first use, and creation
-/// and reset clear three words.
+/// and reset clear only the fields before them.
 #[repr(C)]
 pub struct State {
     way: Way,
     /// In one of the context's blocks.
     medium: Cell<Option<NonNull<Medium>>>,
     spans: Spans,
+    /// Set if any block is adopted. One has no record in front, so the cursor must stay out of it:
+    /// from its start, the cursor would retreat over a chunk of another block.
+    has_adopted: Cell<bool>,
     /// Initialised if the header's `listed` is not zero. The first, for size zero, stays empty,
     /// which spares each allocation a test.
     small: UnsafeCell<MaybeUninit<[FreeList; SMALL_MAX / GRAIN + 1]>>,
@@ -104,12 +103,12 @@ impl Cutter for Classes {
     #[inline(always)]
     unsafe fn init(body: NonNull<Body<Self>>, _: Birth) {
         let state = Body::state_place(body);
-        // SAFETY: the keeper has room for the state, whose `small` needs no value. It has no chunk.
+        // SAFETY: the keeper has room for the state, whose `small` needs no value.
         unsafe {
             (&raw mut (*state).way).write(Way::CLASSES);
             (&raw mut (*state).medium).write(Cell::new(None));
             (&raw mut (*state).spans).write(Spans::new());
-            body.as_ref().start_in_keeper();
+            (&raw mut (*state).has_adopted).write(Cell::new(false));
         }
     }
 
@@ -118,8 +117,7 @@ impl Cutter for Classes {
         body.header().unlist();
         body.state().medium.set(None);
         body.state().spans.clear();
-        // SAFETY: no chunk is used again.
-        unsafe { body.start_in_keeper() };
+        body.state().has_adopted.set(false);
     }
 
     fn trim(body: &Body<Self>) {
@@ -192,16 +190,6 @@ fn survey_list(
 }
 
 impl Body<Classes> {
-    /// # Safety
-    /// The keeper has no live chunk, and no list has a free one of its. What the cursor had is the
-    /// caller's.
-    #[inline(always)]
-    unsafe fn start_in_keeper(&self) {
-        let (start, end) = (self.blocks().keeper_start(), self.blocks().keeper_end());
-        // SAFETY: the whole payload is unused. This is `fenced`, in the form that is quickest.
-        unsafe { self.cursor().aim(start, end - usize::from(start.addr().get() < end)) };
-    }
-
     /// `None` for a size that is large, or zero.
     #[inline(always)]
     fn class_of(&self, size: usize) -> Option<Class> {
@@ -268,22 +256,28 @@ impl Body<Classes> {
     fn refill(&self, size: usize, terms: Terms) -> Result<NonNull<u8>> {
         let (state, blocks, size) = (self.state(), self.blocks(), arith::stride(size));
         let larger = || state.medium().and_then(|medium| medium.smallest_for(size));
-        let room = if let Some(span) = state.spans.take(size, |_| true) {
-            span
+        let grow = |terms| blocks.grow(size + GRAIN, terms).map(|new| (fenced(new), false));
+        let (room, is_reused) = if let Some(span) = state.spans.take(size, |_| true) {
+            (span, true)
         } else if blocks.is_frozen(terms) || larger().is_none() {
-            fenced(blocks.grow(size + GRAIN, terms)?)
+            grow(terms)?
         } else {
-            blocks.grow(size + GRAIN, terms | Terms::TENTATIVE).map(fenced).or_else(|error| {
+            grow(terms | Terms::TENTATIVE).or_else(|error| {
                 let chunk = |class: MediumClass| Some((state.medium()?.pop(class)?, class.size()));
                 let (start, len) = larger().and_then(chunk).ok_or(error)?;
-                Ok(NonNull::slice_from_raw_parts(start, len))
+                Ok((NonNull::slice_from_raw_parts(start, len), true))
             })?
         };
         let (tail, tail_len) = (self.cursor().at(), self.cursor().room());
-        // SAFETY: the room is unused and has `size` bytes, and the cursor leaves its tail unused.
+        // SAFETY: the room is unused and has `size` bytes. If the cursor moves, its tail is unused.
         unsafe {
-            self.cursor().aim(room.cast().add(size), arith::end_of(room));
-            self.keep(tail, tail_len);
+            let rest = room.cast().add(size);
+            if is_reused && state.has_adopted.get() {
+                self.keep(rest, room.len() - size);
+            } else {
+                self.cursor().aim(rest, arith::end_of(room));
+                self.keep(tail, tail_len);
+            }
         }
         Ok(room.cast())
     }

@@ -51,6 +51,7 @@ impl Body<Classes> {
             // SAFETY: a large chunk outside the keeper has a block of its own. A class is smaller
             // than any large chunk of its alignment, with or without an inset.
             let chunk = unsafe { self.blocks().adopt_own(chunk, old.size(), new_len) };
+            self.state().has_adopted.set(true);
             poison::close_tail(chunk, new.size(), new_len);
             if inside {
                 // SAFETY: the chunk now takes `new_len` bytes.

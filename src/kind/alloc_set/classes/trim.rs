@@ -7,9 +7,14 @@ use super::medium::Medium;
 use super::{Body, Classes, fenced};
 use crate::base::arith::{self, GRAIN};
 use crate::base::poison;
-use core::{iter, ptr::NonNull};
+use core::{cmp::Reverse, iter, ptr::NonNull};
 
-/// Payloads in the order of their addresses, each with its bytes that are not known to be free.
+/// Orders payloads by address. Where two start together, the inner one is last.
+fn rank(payload: NonNull<[u8]>) -> (usize, Reverse<usize>) {
+    (payload.addr().get(), Reverse(payload.len()))
+}
+
+/// Payloads in the order of their `rank`, each with its bytes that are not known to be free.
 struct Batch(heapless::Vec<(NonNull<[u8]>, usize), 64>);
 
 impl Batch {
@@ -17,7 +22,7 @@ impl Batch {
     fn lowest(payloads: impl Iterator<Item = NonNull<[u8]>>) -> Self {
         let Self(mut batch) = Self(heapless::Vec::new());
         for payload in payloads {
-            let place = batch.partition_point(|(other, _)| other.addr() < payload.addr());
+            let place = batch.partition_point(|&(other, _)| rank(other) < rank(payload));
             if batch.is_full() && place < batch.len() {
                 batch.pop();
             }
@@ -46,33 +51,37 @@ impl Batch {
 
 impl Body<Classes> {
     pub(super) fn trim(&self) {
-        let (blocks, mut done) = (self.blocks(), 0);
+        let (blocks, mut done) = (self.blocks(), None);
         loop {
             // SAFETY: the iterator is used up before anything is released.
-            let others = unsafe { blocks.payloads_and_forms() };
-            let payloads = iter::once((blocks.keeper_payload(), true))
-                .chain(others)
-                .map(|(payload, has_fence)| if has_fence { fenced(payload) } else { payload });
-            let mut batch = Batch::lowest(payloads.filter(|payload| payload.addr().get() > done));
-            let Some((last, _)) = batch.0.last() else { return };
-            done = last.addr().get();
+            let others = unsafe { blocks.payloads_and_forms() }
+                .map(|(payload, is_ordinary)| if is_ordinary { fenced(payload) } else { payload });
+            let all = iter::once(blocks.keeper_payload()).chain(others);
+            let mut batch =
+                Batch::lowest(all.filter(|&it| !it.is_empty() && Some(rank(it)) > done));
+            let Some(&(last, _)) = batch.0.last() else { break };
+            done = Some(rank(last));
             self.retain_free(|start, len| {
                 batch.used(start).into_iter().for_each(|used| *used -= len);
                 true
             });
             self.retain_free(|start, _| !batch.is_empty_around(start));
-            if batch.is_empty_around(blocks.keeper_start()) {
+            if batch.0.contains(&(blocks.keeper_payload(), 0)) {
                 let (tail, tail_len) = (self.cursor().at(), self.cursor().room());
                 // SAFETY: the keeper has no live chunk, and the lists have forgotten its free ones.
                 // The cursor leaves its tail unused.
                 unsafe {
-                    self.start_in_keeper();
+                    self.header().rewind();
                     self.keep(tail, tail_len);
                 }
             }
             // SAFETY: such a block has no live chunk, and nothing points into it any more.
             unsafe { blocks.release_payloads(|payload| batch.has_empty(payload)) };
         }
+        // SAFETY: nothing is released here.
+        let has_adopted =
+            unsafe { blocks.payloads_and_forms() }.any(|(_, is_ordinary)| !is_ordinary);
+        self.state().has_adopted.set(has_adopted);
     }
 
     /// Shows `keep` each range that no live chunk has, and forgets those that it refuses.
