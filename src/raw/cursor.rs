@@ -105,7 +105,8 @@ impl Cursor {
         let newest = self.follows(chunk, size);
         if newest {
             debug_assert!(arith::is_aligned(chunk));
-            self.at.set(chunk);
+            // Miri's `recover` finds no block for an empty chunk at the very end of one.
+            self.at.set(if cfg!(miri) { self.at().with_addr(chunk.addr()) } else { chunk });
         }
         newest
     }

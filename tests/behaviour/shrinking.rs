@@ -92,3 +92,32 @@ fn a_foreign_list_shrinks_through_allocator_when_memory_is_full() {
         }
     }
 }
+
+#[test]
+fn a_steady_workload_does_not_wear_out_the_keeper_afterwards() {
+    let (_, root) = Plan::new(Kind::AllocSet).keeper(64 * KIB).blocks(KIB, 8 * KIB).start();
+    let (most, mut shrunk) = (Chunk::new(&root, 60_000, 8), Chunk::new(&root, 10_000, 8));
+    root.set_flags(Flags::NO_GROW);
+    fill(&root, 8);
+    shrunk.resize(64, 8).unwrap();
+    most.free();
+    for _ in 0..300 {
+        [320, 640].into_iter().for_each(|size| Chunk::new(&root, size, 8).free());
+    }
+    assert_eq!(root.check(), Ok(()));
+}
+
+#[test]
+fn the_block_of_a_chunk_that_had_to_shrink_serves_the_next() {
+    for align in [8, 64] {
+        let (_, root) = Plan::new(Kind::AllocSet).keeper(0).blocks(KIB, 8 * KIB).start();
+        for _ in 0..20 {
+            let mut chunk = Chunk::new(&root, 10_000, align);
+            root.set_flags(Flags::NO_GROW);
+            chunk.resize(64, align).unwrap();
+            chunk.free();
+            root.set_flags(Flags::empty());
+        }
+        assert!(root.stats().blocks <= 3, "{:?}", root.stats());
+    }
+}

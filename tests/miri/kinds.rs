@@ -3,6 +3,7 @@
 use crate::support::{Chunk, SLOT, fill, layout};
 use crate::{HEAP, on_each_kind};
 use memcx::{AllocError, AllocFlags, Config, Flags, Kind, Root};
+use std::ptr::NonNull;
 
 /// Fills several blocks, frees some chunks of each, reuses the room, and frees the rest.
 fn churn<K: Kind>(config: Config<K>) {
@@ -86,5 +87,22 @@ fn a_chunk_shrinks_with_no_memory_and_is_trimmed_around() {
         pair.into_iter().chain([chunk]).for_each(Chunk::free);
         root.trim();
         assert_eq!(root.stats().blocks, 1);
+    });
+}
+
+/// Its address is then in no block, and the cursor must not take the provenance that it comes back with.
+#[test]
+fn an_empty_chunk_may_be_at_the_end_of_a_full_keeper() {
+    on_each_kind(|_, root| {
+        let mut last = Chunk::new(root, 24, 8);
+        while root.stats().blocks == 1 && root.stats().free >= 24 {
+            let size = if root.stats().free >= 48 { root.stats().free.min(224) - 24 } else { 24 };
+            last = Chunk::new(root, size, 8);
+        }
+        let empty = NonNull::from(root.alloc([0_u64; 0]).unwrap()).cast();
+        // SAFETY: the chunk is live, has this layout, and is not used again.
+        unsafe { root.free(empty, layout(0, 8)) };
+        last.resize(8, 8).unwrap();
+        Chunk::new(root, 8, 8).free();
     });
 }

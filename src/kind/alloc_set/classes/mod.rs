@@ -249,8 +249,8 @@ impl Body<Classes> {
         self.cursor().cut(class.size()).map_or_else(|| self.refill(class.size(), terms), Ok)
     }
 
-    /// Moves the cursor to room for `size` bytes, and cuts them. The room is in a span, in a new
-    /// block or, failing that, in a free chunk of a larger class. Splitting one comes last because
+    /// Cuts `size` bytes from new room, whose rest usually goes to the cursor. It is in a span, in a
+    /// new block or, failing that, in a free chunk of a larger class. Splitting one comes last because
     /// the parts are never merged again, and `NO_GROW` leaves it out to keep its worst case short.
     #[inline(never)]
     fn refill(&self, size: usize, terms: Terms) -> Result<NonNull<u8>> {
@@ -272,7 +272,7 @@ impl Body<Classes> {
         // SAFETY: the room is unused and has `size` bytes. If the cursor moves, its tail is unused.
         unsafe {
             let rest = room.cast().add(size);
-            if is_reused && state.has_adopted.get() {
+            if is_reused && state.has_adopted.get() && self.is_adopted(room.cast()) {
                 self.keep(rest, room.len() - size);
             } else {
                 self.cursor().aim(rest, arith::end_of(room));
@@ -280,6 +280,14 @@ impl Body<Classes> {
             }
         }
         Ok(room.cast())
+    }
+
+    #[cold]
+    fn is_adopted(&self, room: NonNull<u8>) -> bool {
+        // SAFETY: nothing is released here.
+        unsafe { self.blocks().payloads_and_forms() }.any(|(payload, is_ordinary)| {
+            !is_ordinary && arith::is_within(room.addr().get(), payload.addr().get(), payload.len())
+        })
     }
 
     #[inline(always)]

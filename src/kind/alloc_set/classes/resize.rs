@@ -48,6 +48,9 @@ impl Body<Classes> {
             } else if !insist {
                 return Resized::No;
             }
+            // With its whole class, it can serve the next such request once it is freed.
+            let new_len =
+                will_be.map(Class::size).filter(|&len| len <= old.size()).unwrap_or(new_len);
             // SAFETY: a large chunk outside the keeper has a block of its own. A class is smaller
             // than any large chunk of its alignment, with or without an inset.
             let chunk = unsafe { self.blocks().adopt_own(chunk, old.size(), new_len) };
