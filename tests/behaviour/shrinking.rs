@@ -121,3 +121,19 @@ fn the_block_of_a_chunk_that_had_to_shrink_serves_the_next() {
         assert!(root.stats().blocks <= 3, "{:?}", root.stats());
     }
 }
+
+/// The sizes cross the edge between the chunks that have a class and the large ones.
+#[test]
+fn a_chunk_that_is_barely_large_shrinks_by_a_byte() {
+    for (align, size) in
+        [8, 16, 64, 256].into_iter().flat_map(|it| (700..1100).map(move |n| (it, n)))
+    {
+        let (_, root) = Plan::new(Kind::AllocSet).keeper(0).blocks(KIB, 8 * KIB).start();
+        let mut chunk = Chunk::new(&root, size, align);
+        root.set_flags(Flags::NO_GROW);
+        chunk.resize(size - 1, align).unwrap();
+        chunk.free();
+        root.trim();
+        assert_eq!((root.check(), root.stats().blocks), (Ok(()), 1), "{size} at {align}");
+    }
+}

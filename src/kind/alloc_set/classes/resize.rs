@@ -49,11 +49,10 @@ impl Body<Classes> {
                 return Resized::No;
             }
             // With its whole class, it can serve the next such request once it is freed.
-            let new_len =
-                will_be.map(Class::size).filter(|&len| len <= old.size()).unwrap_or(new_len);
-            // SAFETY: a large chunk outside the keeper has a block of its own. A class is smaller
-            // than any large chunk of its alignment, with or without an inset.
-            let chunk = unsafe { self.blocks().adopt_own(chunk, old.size(), new_len) };
+            let new_len = will_be.map(Class::size).filter(|&len| len <= old_len).unwrap_or(new_len);
+            // SAFETY: a large chunk outside the keeper has a block of its own. It takes at least a
+            // grain more than any chunk of its alignment that has a class, which leaves room for an inset.
+            let chunk = unsafe { self.blocks().adopt_own(chunk, old_len, new_len) };
             self.state().has_adopted.set(true);
             poison::close_tail(chunk, new.size(), new_len);
             if inside {
