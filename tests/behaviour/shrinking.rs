@@ -122,6 +122,22 @@ fn the_block_of_a_chunk_that_had_to_shrink_serves_the_next() {
     }
 }
 
+#[test]
+fn trim_gives_back_the_blocks_that_are_too_short_to_serve_the_next() {
+    for (old, new, align) in [(1016, 900, 64), (961, 960, 64), (800, 700, 256)] {
+        let (_, root) = Plan::new(Kind::AllocSet).keeper(0).blocks(KIB, 8 * KIB).start();
+        for _ in 0..20 {
+            let mut chunk = Chunk::new(&root, old, align);
+            root.set_flags(Flags::NO_GROW);
+            chunk.resize(new, align).unwrap();
+            chunk.free();
+            root.set_flags(Flags::empty());
+        }
+        root.trim();
+        assert_eq!((root.check(), root.stats().blocks), (Ok(()), 1), "{old} at {align}");
+    }
+}
+
 /// The sizes cross the edge between the chunks that have a class and the large ones.
 #[test]
 fn a_chunk_that_is_barely_large_shrinks_by_a_byte() {

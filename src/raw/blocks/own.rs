@@ -14,8 +14,9 @@ impl Blocks {
     /// Frees a chunk that has a block of its own. Under `NO_GROW` the block stays, abandoned.
     ///
     /// # Safety
-    /// This context's `alloc_own` or `resize_own` gave `chunk` for `size` bytes. The pointer has
-    /// the provenance of its block, and is not used again.
+    /// This context's `alloc_own` or `resize_own` gave `chunk` for `size` bytes, or for a size that
+    /// rounds up to the same multiple of `GRAIN`. The pointer has the provenance of its block, and
+    /// is not used again.
     pub unsafe fn free_own(&self, chunk: NonNull<u8>, size: usize) {
         // SAFETY: the block is on the list, and held only this chunk.
         unsafe {

@@ -50,8 +50,9 @@ impl Body<Classes> {
             }
             // With its whole class, it can serve the next such request once it is freed.
             let new_len = will_be.map(Class::size).filter(|&len| len <= old_len).unwrap_or(new_len);
-            // SAFETY: a large chunk outside the keeper has a block of its own. It takes at least a
-            // grain more than any chunk of its alignment that has a class, which leaves room for an inset.
+            // SAFETY: a large chunk outside the keeper has a block of its own. Its rounded size is at
+            // least a grain above that of any chunk of its alignment that has a class, which leaves
+            // room for an inset.
             let chunk = unsafe { self.blocks().adopt_own(chunk, old_len, new_len) };
             self.state().has_adopted.set(true);
             poison::close_tail(chunk, new.size(), new_len);
@@ -72,7 +73,7 @@ impl Body<Classes> {
         if !insist {
             return Resized::No;
         }
-        // SAFETY: the chunk is shrinking, so it takes fewer bytes, and the rest are unused.
+        // SAFETY: the chunk is shrinking, so it takes no more bytes, and the rest are unused.
         unsafe {
             resize.close_tail(chunk);
             self.keep(chunk.add(new_len), old_len - new_len);
