@@ -2,7 +2,7 @@
 
 use crate::support::*;
 use allocator_api2::{alloc::Allocator, vec::Vec};
-use memcx::{Context, Flags, testing::Failure};
+use memcx::{AnyKind, Context, Flags, Root, testing::Failure};
 
 const SHRINKERS: [Kind; 2] = [Kind::AllocSet, Kind::Bump];
 
@@ -107,17 +107,24 @@ fn a_steady_workload_does_not_wear_out_the_keeper_afterwards() {
     assert_eq!(root.check(), Ok(()));
 }
 
+/// A new context in which, `turns` times, a chunk was allocated, shrunk under `NO_GROW` and freed.
+fn after_forced_shrinks(turns: usize, old: usize, new: usize, align: usize) -> Root<Spy, AnyKind> {
+    let (_, root) = Plan::new(Kind::AllocSet).keeper(0).blocks(KIB, 8 * KIB).start();
+    for _ in 0..turns {
+        root.set_flags(Flags::empty());
+        let mut chunk = Chunk::new(&root, old, align);
+        root.set_flags(Flags::NO_GROW);
+        chunk.resize(new, align).unwrap();
+        chunk.free();
+    }
+    root
+}
+
 #[test]
 fn the_block_of_a_chunk_that_had_to_shrink_serves_the_next() {
     for align in [8, 64] {
-        let (_, root) = Plan::new(Kind::AllocSet).keeper(0).blocks(KIB, 8 * KIB).start();
-        for _ in 0..20 {
-            let mut chunk = Chunk::new(&root, 10_000, align);
-            root.set_flags(Flags::NO_GROW);
-            chunk.resize(64, align).unwrap();
-            chunk.free();
-            root.set_flags(Flags::empty());
-        }
+        let root = after_forced_shrinks(20, 10_000, 64, align);
+        root.set_flags(Flags::empty());
         assert!(root.stats().blocks <= 3, "{:?}", root.stats());
     }
 }
@@ -125,14 +132,8 @@ fn the_block_of_a_chunk_that_had_to_shrink_serves_the_next() {
 #[test]
 fn trim_gives_back_the_blocks_that_are_too_short_to_serve_the_next() {
     for (old, new, align) in [(1016, 900, 64), (961, 960, 64), (800, 700, 256)] {
-        let (_, root) = Plan::new(Kind::AllocSet).keeper(0).blocks(KIB, 8 * KIB).start();
-        for _ in 0..20 {
-            let mut chunk = Chunk::new(&root, old, align);
-            root.set_flags(Flags::NO_GROW);
-            chunk.resize(new, align).unwrap();
-            chunk.free();
-            root.set_flags(Flags::empty());
-        }
+        let root = after_forced_shrinks(20, old, new, align);
+        root.set_flags(Flags::empty());
         root.trim();
         assert_eq!((root.check(), root.stats().blocks), (Ok(()), 1), "{old} at {align}");
     }
@@ -144,11 +145,7 @@ fn a_chunk_that_is_barely_large_shrinks_by_a_byte() {
     for (align, size) in
         [8, 16, 64, 256].into_iter().flat_map(|it| (700..1100).map(move |n| (it, n)))
     {
-        let (_, root) = Plan::new(Kind::AllocSet).keeper(0).blocks(KIB, 8 * KIB).start();
-        let mut chunk = Chunk::new(&root, size, align);
-        root.set_flags(Flags::NO_GROW);
-        chunk.resize(size - 1, align).unwrap();
-        chunk.free();
+        let root = after_forced_shrinks(1, size, size - 1, align);
         root.trim();
         assert_eq!((root.check(), root.stats().blocks), (Ok(()), 1), "{size} at {align}");
     }
