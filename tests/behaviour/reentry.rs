@@ -3,9 +3,9 @@
 
 use crate::support::*;
 use fastrand::Rng;
-use memcx::{AllocFlags, Context, source::Heap};
+use memcx::{AllocFlags, Config, Context, Flags, Root, source::Heap};
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::{cell::Cell, ptr, ptr::NonNull};
+use std::{cell::Cell, cell::RefCell, ptr, ptr::NonNull};
 
 /// Random operations on some chunks.
 struct User<'cx> {
@@ -136,4 +136,53 @@ fn a_heap_may_grant_a_chunk_of_the_context_that_calls_it() {
     }
     root.trim();
     assert_eq!((root.check(), root.stats().blocks), (Ok(()), 2));
+}
+
+#[test]
+fn a_heap_may_trim_the_context_that_is_trimming() {
+    thread_local! {
+        static TO_TRIM: Cell<Option<&'static Context>> = const { Cell::new(None) };
+        static FREED: RefCell<Vec<(*mut u8, Layout)>> = const { RefCell::new(Vec::new()) };
+    }
+    /// Keeps each block that comes back, so that the test survives a double free.
+    struct Trimming;
+    // SAFETY: the memory is `System`'s.
+    unsafe impl GlobalAlloc for Trimming {
+        unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+            // SAFETY: `System` has the same contract.
+            unsafe { System.alloc(layout) }
+        }
+
+        unsafe fn dealloc(&self, ptr: *mut u8, layout: Layout) {
+            FREED.with_borrow_mut(|freed| freed.push((ptr, layout)));
+            TO_TRIM.take().inspect(|cx| cx.trim());
+        }
+    }
+
+    let (heap, slot) = (Heap::new(&Trimming), Layout::new::<[u8; 100]>());
+    let roots = [
+        Root::with(heap, Config::alloc_set("cx")).unwrap().into_any(),
+        Root::with(heap, Config::alloc_set("cx").limit(usize::MAX)).unwrap().into_any(),
+        Root::with(heap, Config::bump("cx")).unwrap().into_any(),
+        Root::with(heap, Config::generation("cx")).unwrap().into_any(),
+        Root::with(heap, Config::slab("cx", slot)).unwrap().into_any(),
+    ];
+    for root in roots {
+        // SAFETY: the reference leaves `TO_TRIM` before the root is dropped.
+        let cx = unsafe { NonNull::from(&*root).as_ref() };
+        let items: Vec<_> =
+            (0..200).map(|_| memcx::Box::new_in([0_u8; 100], cx).unwrap()).collect();
+        cx.set_flags(Flags::NO_GROW);
+        drop(items);
+        TO_TRIM.set(Some(cx));
+        cx.trim();
+        assert!(TO_TRIM.take().is_none(), "{cx:?} gave nothing back");
+        assert_eq!(cx.stats().blocks, 1);
+        drop(root);
+        let mut freed = FREED.take();
+        freed.sort_by_key(|&(ptr, _)| ptr);
+        assert!(freed.windows(2).all(|pair| pair[0].0 != pair[1].0), "a block came back twice");
+        // SAFETY: `System` allocated each with its layout, and each is there once.
+        freed.into_iter().for_each(|(ptr, layout)| unsafe { System.dealloc(ptr, layout) });
+    }
 }

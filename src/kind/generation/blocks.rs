@@ -5,7 +5,6 @@ use super::word::{FRONT, Tally};
 use super::{Generation, State};
 use crate::base::arith::{GRAIN, round_down};
 use crate::base::error::Result;
-use crate::base::list::FreeList;
 use crate::base::poison;
 use crate::kind::cutter::Body;
 use crate::raw::blocks::{Blocks, Terms};
@@ -145,22 +144,18 @@ impl Body<Generation> {
     }
 
     pub(super) fn release_empty_blocks(&self) {
-        // They are gathered first, since the list of blocks may change during a call of the source.
-        let doomed = FreeList::new();
-        // SAFETY: nothing is released in this loop.
-        for payload in unsafe { self.blocks().payloads() } {
-            let block = payload.cast::<Tally>();
-            // SAFETY: an ordinary block's payload starts with its tally, which is an aligned word,
-            // and is unused once the block is forgotten.
-            unsafe {
-                if block.as_ref().live() == 0 {
-                    doomed.push(self.forget(block));
+        // Each block leaves the state and the list of blocks before the source sees any of them.
+        // SAFETY: an ordinary block's payload starts with its tally, and a block that has no live
+        // chunk is unused once it is forgotten.
+        unsafe {
+            self.blocks().release_payloads(|payload| {
+                let block = payload.cast::<Tally>();
+                let is_empty = block.as_ref().live() == 0;
+                if is_empty {
+                    self.forget(block);
                 }
-            }
-        }
-        while let Some(payload) = doomed.pop() {
-            // SAFETY: the state has forgotten the block.
-            unsafe { self.blocks().release(payload) };
+                is_empty
+            });
         }
     }
 
