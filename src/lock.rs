@@ -104,6 +104,8 @@ unsafe impl Lock for DefaultLock {
 pub(crate) struct Locked<L, T> {
     lock: L,
     value: UnsafeCell<T>,
+    /// A subtype of `L` could lock in another way.
+    invariant: PhantomData<fn(L) -> L>,
 }
 
 // SAFETY: a `Sync` lock gives the value to one thread at a time.
@@ -111,7 +113,7 @@ unsafe impl<L: Lock + Sync, T: Send> Sync for Locked<L, T> {}
 
 impl<L: Lock, T> Locked<L, T> {
     pub const fn new(value: T) -> Self {
-        Self { lock: L::INIT, value: UnsafeCell::new(value) }
+        Self { lock: L::INIT, value: UnsafeCell::new(value), invariant: PhantomData }
     }
 
     /// # Safety
