@@ -29,7 +29,7 @@ macro_rules! allocators {
         allocators!($api, [L: Lock] &SharedContext<L>, [$($($bound)*)?]);
     };
     ($api:ident, [$($generics:tt)*] $reference:ty, [$($bound:tt)*]) => {
-        // SAFETY: these are the terms of both traits.
+        // SAFETY: these are the mode of both traits.
         // - A chunk lasts until a reset or delete. Neither can happen within the lifetime of this
         //   reference, or through it, and every copy reaches the same context.
         // - The context's records are outside the size that is reported, so it touches no live byte.

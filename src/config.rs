@@ -5,10 +5,7 @@ use crate::kind::{
     Kind, Listed, alloc_set::AllocSet, bump::Bump, generation::Generation, slab::Slab,
 };
 use crate::raw::growth::{Growth, at_least_one};
-use crate::raw::site::NewLimit;
-use crate::raw::status::{Marks, Seed};
-use crate::raw::supply::Supply;
-use crate::source::contract::Hints;
+use crate::raw::status::{InitialStatus, Marks};
 use core::{alloc::Layout, fmt, marker::PhantomData, num::NonZero};
 
 /// The kind, name and sizes of a context to create. Only the kind and the name are required.
@@ -20,28 +17,28 @@ use core::{alloc::Layout, fmt, marker::PhantomData, num::NonZero};
 /// ```
 #[must_use]
 pub struct Config<K> {
-    /// Invariant: its seed has the tag of `K`, and no mark but the flags and `HAS_ID`.
-    spec: Spec,
-    limit: Option<NewLimit>,
-    /// Read by `Slab` alone.
-    chunk: Layout,
+    /// Invariant: its status has the tag of `K`, and no mark but the flags and `HAS_ID`.
+    erased: ErasedConfig,
     kind: PhantomData<K>,
 }
 
-/// The part of a `Config` that goes into the header. `None` asks for the default.
+/// A `Config` with no type for its kind. `None` asks for the default.
 ///
-/// The name lies between the fields that are often zero, so that a small program needs no `memset`
-/// for them.
+/// The name and the chunk lie between the fields that are often zero, so that the compiler does not
+/// clear those with `memset`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub(crate) struct Spec {
+pub(crate) struct ErasedConfig {
     pub keeper: Option<NonZero<usize>>,
     pub growth: Option<Growth>,
     pub name: &'static str,
-    pub seed: Seed,
+    pub status: InitialStatus,
+    /// Read by `Slab` alone.
+    pub chunk: Layout,
+    pub limit: Option<usize>,
 }
 
-impl Spec {
+impl ErasedConfig {
     /// The bounds on later blocks. A large keeper raises the default, since it shows that memory is
     /// not scarce.
     #[inline(always)]
@@ -50,11 +47,15 @@ impl Spec {
         self.growth.unwrap_or_else(|| default.reaching(keeper))
     }
 
-    /// Whether each chunk gets a block of its own. A context that cannot grow is exempt, since it
-    /// would have no memory at all.
     #[inline(always)]
-    pub fn block_per_chunk_on(&self, supply: Supply<'_>) -> bool {
-        supply.growth().block_per_chunk() && !self.seed.has(Marks::NO_GROW)
+    pub fn can_grow(&self) -> bool {
+        !self.status.has(Marks::NO_GROW)
+    }
+
+    /// Whether the context's memory can run out whatever its source.
+    #[inline(always)]
+    pub fn is_bounded(&self) -> bool {
+        self.limit.is_some() || !self.can_grow()
     }
 }
 
@@ -95,50 +96,35 @@ impl<K> Config<K> {
     where
         K: Listed,
     {
-        let spec = Spec { name, keeper: None, growth: None, seed: Seed::new(K::TAG) };
-        Self { spec, limit: None, chunk, kind: PhantomData }
+        let status = InitialStatus::new(K::TAG);
+        let erased = ErasedConfig { name, keeper: None, growth: None, status, chunk, limit: None };
+        Self { erased, kind: PhantomData }
     }
 
     #[inline(always)]
-    pub(crate) fn spec(&self) -> Spec {
-        self.spec
-    }
-
-    #[inline(always)]
-    pub(crate) fn new_limit(&self) -> Option<NewLimit> {
-        self.limit
-    }
-
-    /// Whether the context's memory can run out whatever its source.
-    #[inline(always)]
-    pub(crate) fn is_bounded(&self) -> bool {
-        self.limit.is_some() || self.spec.seed.has(Marks::NO_GROW)
-    }
-
-    #[inline(always)]
-    pub(crate) fn chunk(&self) -> Layout {
-        self.chunk
+    pub(crate) const fn erase(self) -> ErasedConfig {
+        self.erased
     }
 
     /// The size of the first block, header included. A size too small for the header is rounded
     /// up.
     ///
-    /// The default is the source's [hint](crate::Hints). Under a limit it is at most an eighth of
-    /// that, unless the limit is tiny or one default keeper would fill it exactly, and it shrinks
-    /// to the room that is left.
+    /// By default the source chooses: its [hint](crate::Hints), or on an arena up to 128 words. That
+    /// shrinks to what the source or a limit has left. Beyond 128 words it is at most an eighth of a
+    /// limit, to leave room for children.
     pub const fn keeper(mut self, bytes: usize) -> Self {
-        self.spec.keeper = Some(at_least_one(bytes));
+        self.erased.keeper = Some(at_least_one(bytes));
         self
     }
 
     /// Bounds on the size of later blocks, which grow from `first` to `max` with what the
     /// context holds. A `max` below `first` is raised to it.
     ///
-    /// A block is smaller than `first` when there is no room for more, and a chunk too large for
-    /// these blocks gets one of its own. By default `first` is the default keeper's size, or half of
-    /// that in an `AllocSet` that merges.
+    /// A block is smaller than `first` when there is no room for more, and is larger when one chunk
+    /// needs that. A context that merges goes beyond `first` only where its source says that it has
+    /// plenty, as an arena can. By default `first` is the source's hint.
     pub const fn blocks(mut self, first: usize, max: usize) -> Self {
-        self.spec.growth = Some(Growth::new(first, max));
+        self.erased.growth = Some(Growth::new(first, max));
         self
     }
 
@@ -156,13 +142,13 @@ impl<K> Config<K> {
     /// # Ok::<(), memcx::AllocError>(())
     /// ```
     pub const fn limit(mut self, bytes: usize) -> Self {
-        self.limit = Some(NewLimit::new(bytes));
+        self.erased.limit = Some(bytes);
         self
     }
 
     /// A number that tells contexts of one name apart in reports.
     pub const fn id(mut self, number: u32) -> Self {
-        self.spec.seed = self.spec.seed.with_id(number);
+        self.erased.status = self.erased.status.with_id(number);
         self
     }
 
@@ -178,54 +164,8 @@ impl<K> Config<K> {
     /// # Ok::<(), memcx::AllocError>(())
     /// ```
     pub const fn flags(mut self, flags: Flags) -> Self {
-        self.spec.seed = self.spec.seed.with_flags(flags);
+        self.erased.status = self.erased.status.with_flags(flags);
         self
-    }
-}
-
-/// A `Config` with no type for its kind, no limit and no `WIPE`, as a shared context keeps it.
-#[derive(Clone, Copy)]
-pub(crate) struct Recipe {
-    spec: Spec,
-    chunk: Layout,
-}
-
-impl<K> Config<K> {
-    /// The recipe, the limit or else `usize::MAX`, and whether `WIPE` is set.
-    pub(crate) const fn into_parts(self) -> (Recipe, usize, bool) {
-        let spec = Spec { seed: self.spec.seed.without(Marks::WIPE), ..self.spec };
-        let max = if let Some(limit) = self.limit { limit.max() } else { usize::MAX };
-        (Recipe { spec, chunk: self.chunk }, max, self.spec.seed.has(Marks::WIPE))
-    }
-}
-
-impl Recipe {
-    /// # Safety
-    /// It is from a `Config<K>`.
-    pub unsafe fn config<K>(self) -> Config<K> {
-        Config { spec: self.spec, limit: None, chunk: self.chunk, kind: PhantomData }
-    }
-
-    /// Unless it bounds the blocks itself, they start at the hint, and not at half of that.
-    pub fn or_whole_steps(mut self, hints: Hints) -> Self {
-        self.spec.growth = Some(self.spec.growth_or(Growth::hinted(hints)));
-        self
-    }
-
-    pub fn name(self) -> &'static str {
-        self.spec.name
-    }
-
-    pub fn id(self) -> Option<u32> {
-        self.spec.seed.status().id()
-    }
-
-    pub fn tag(self) -> u32 {
-        self.spec.seed.status().tag()
-    }
-
-    pub fn can_grow(self) -> bool {
-        !self.spec.seed.has(Marks::NO_GROW)
     }
 }
 
@@ -252,14 +192,14 @@ struct Settings {
 
 impl<K> Config<K> {
     fn settings(&self) -> Settings {
-        let Spec { name, keeper, growth, seed } = self.spec;
+        let ErasedConfig { name, keeper, growth, status, limit, .. } = self.erased;
         Settings {
             name,
-            id: seed.status().id(),
+            id: status.status().id(),
             keeper: keeper.map(NonZero::get),
             blocks: growth.map(|growth| (growth.first(), growth.max())),
-            limit: self.limit.map(NewLimit::max),
-            flags: seed.status().flags(),
+            limit,
+            flags: status.status().flags(),
         }
     }
 }

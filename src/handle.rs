@@ -8,6 +8,7 @@ use crate::base::error::AllocError;
 use crate::config::Config;
 use crate::context::Context;
 use crate::kind::{Kind, alloc_set::AllocSet, any::AnyKind};
+use crate::source::Request;
 use crate::source::contract::{BlockSource, Bounds, Hints};
 use crate::tree::{create, reparent, teardown};
 use core::{alloc::Layout, fmt, marker::PhantomData, mem::ManuallyDrop, ops::Deref, ptr::NonNull};
@@ -101,8 +102,8 @@ impl<S, K: Kind> Root<S, K> {
     /// ```
     #[inline]
     pub fn source(&self) -> &S {
-        // SAFETY: a root's supply is the `S` that it was created with, and the type is invariant.
-        unsafe { self.header().blocks().supply().source() }
+        // SAFETY: a root's stored source is the `S` that it was created with, and the type is invariant.
+        unsafe { self.header().blocks().stored().downcast() }
     }
 
     /// Gives up the handle, so that the tree lives for ever.
@@ -129,7 +130,7 @@ impl<S, K: Kind> Root<S, K> {
     /// Drops the kind from the type, so that one table can hold roots of several kinds.
     #[inline]
     pub fn into_any(self) -> Root<S, AnyKind> {
-        self.body().erase();
+        self.as_any();
         Root { context: ManuallyDrop::new(self).context.cast(), source: PhantomData }
     }
 }
@@ -258,7 +259,7 @@ impl<'parent, K: Kind> Child<'parent, K> {
     /// Drops the kind from the type, so that one table can hold children of several kinds.
     #[inline]
     pub fn into_any(self) -> Child<'parent, AnyKind> {
-        self.body().erase();
+        self.as_any();
         Child { context: ManuallyDrop::new(self).context.cast(), parent: PhantomData }
     }
 }
@@ -293,7 +294,7 @@ macro_rules! handle {
             #[inline]
             pub fn reset(&mut self) {
                 // SAFETY: every chunk and descendant borrowed this handle.
-                unsafe { teardown::reset(self.body()) }
+                unsafe { teardown::reset::<K>(self.header()) }
             }
         }
 
@@ -319,6 +320,11 @@ macro_rules! handle {
             #[inline]
             fn acquire(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
                 (**self).acquire(layout)
+            }
+
+            #[inline]
+            fn acquire_within(&self, request: Request) -> Result<NonNull<[u8]>, AllocError> {
+                (**self).acquire_within(request)
             }
 
             #[inline]

@@ -103,6 +103,7 @@ mod base;
 mod collections;
 mod config;
 mod context;
+mod engine;
 mod handle;
 mod inspect;
 mod kind;

@@ -41,7 +41,7 @@ pub struct Spin(spin::mutex::SpinMutex<()>);
 unsafe impl Lock for Spin {
     const INIT: Self = Self(spin::mutex::SpinMutex::new(()));
 
-    #[inline]
+    #[inline(always)]
     fn with<T>(&self, f: impl FnOnce() -> T) -> T {
         let _held = self.0.lock();
         f()
@@ -58,7 +58,7 @@ pub struct CriticalSection;
 unsafe impl Lock for CriticalSection {
     const INIT: Self = Self;
 
-    #[inline]
+    #[inline(always)]
     fn with<T>(&self, f: impl FnOnce() -> T) -> T {
         critical_section::with(|_| f())
     }
@@ -72,7 +72,7 @@ pub struct NoLock(PhantomData<UnsafeCell<()>>);
 unsafe impl Lock for NoLock {
     const INIT: Self = Self(PhantomData);
 
-    #[inline]
+    #[inline(always)]
     fn with<T>(&self, f: impl FnOnce() -> T) -> T {
         f()
     }
@@ -94,7 +94,7 @@ pub struct DefaultLock(Platform);
 unsafe impl Lock for DefaultLock {
     const INIT: Self = Self(Platform::INIT);
 
-    #[inline]
+    #[inline(always)]
     fn with<T>(&self, f: impl FnOnce() -> T) -> T {
         self.0.with(f)
     }
@@ -118,7 +118,7 @@ impl<L: Lock, T> Locked<L, T> {
 
     /// # Safety
     /// `f` does not come back to this value. Not every lock would stop it.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn with<R>(&self, f: impl FnOnce(&mut T) -> R) -> R {
         // SAFETY: the lock excludes other threads, and the caller's promise this one.
         self.lock.with(|| f(unsafe { &mut *self.value.get() }))

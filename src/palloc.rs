@@ -25,7 +25,7 @@ use crate::base::arith::GRAIN;
 use crate::base::error::AllocError;
 use crate::base::flags::AllocFlags;
 use crate::context::Context;
-use crate::raw::blocks::Terms;
+use crate::raw::mode::AllocMode;
 use core::{alloc::Layout, ptr::NonNull};
 
 /// The alignment that every chunk from this module has at least.
@@ -261,10 +261,10 @@ pub unsafe fn realloc(ptr: NonNull<u8>, size: usize) -> Result<NonNull<u8>, Allo
     let (chunk, context, old) = unsafe { parts(ptr) };
     let new = layout(size, old.align())?;
     let spare = old.size().checked_sub(new.size());
-    let terms = if spare.is_some() { Terms::TENTATIVE } else { Terms::empty() };
+    let mode = if spare.is_some() { AllocMode::TENTATIVE } else { AllocMode::empty() };
     // SAFETY: the chunk is live, and after an error it still is, with the layout `old`.
     unsafe {
-        match (context.realloc_on(chunk, old, new, terms), spare) {
+        match (context.realloc_on(chunk, old, new, mode), spare) {
             (Ok(resized), _) => Ok(label(resized, context, new)),
             (Err(error), None) | (Err(error @ AllocError::BadChunk), _) => Err(error),
             (Err(_), Some(spare)) => {

@@ -15,6 +15,9 @@ pub const SMALL_MAX: usize = if WORD >= 8 { 256 } else { 128 };
 /// Alignments up to this are met by padding. Greater ones are asked of the source.
 pub const PAD_MAX: usize = 256;
 
+/// A keeper of this size has a useful payload beside its header.
+pub const KEEPER_SIZE: usize = 128 * WORD;
+
 /// The largest size of a block aligned to `GRAIN`.
 pub const BLOCK_MAX: usize = isize::MAX as usize & !(GRAIN - 1);
 
@@ -98,23 +101,12 @@ pub const fn fit(size: usize, room: usize) -> usize {
     if size <= room { size } else { room & !(usize::MAX >> 1 >> (room | 1).leading_zeros()) }
 }
 
-/// The default size of a block under a `budget`, where it would otherwise be `size`.
-///
-/// It is at most an eighth of the budget, so that one chunk or other contexts can have the rest.
-/// But a budget that one such block would fill exactly, or that is too small to divide, is best
-/// spent on that block.
+/// The default size of a block under a `budget`, where it would otherwise be `size`. It is at most an
+/// eighth of the budget, so that other contexts can have the rest, but never cut below `KEEPER_SIZE`.
 #[inline]
 pub const fn share(size: usize, budget: usize) -> usize {
-    if budget <= 4 * SHARE_MIN || fit(size, budget) == budget { size } else { eighth(size, budget) }
-}
-
-/// A smaller block would be mostly header.
-const SHARE_MIN: usize = 64 * WORD;
-
-/// `size`, cut down to an eighth of a `budget`, but not below a useful block.
-#[inline(always)]
-pub const fn eighth(size: usize, budget: usize) -> usize {
-    fit(size, if budget / 8 < SHARE_MIN { SHARE_MIN } else { budget / 8 })
+    let most = if budget / 8 < KEEPER_SIZE { KEEPER_SIZE } else { budget / 8 };
+    if size < most { size } else { most }
 }
 
 #[cfg(test)]
@@ -141,9 +133,9 @@ mod tests {
     }
 
     #[test]
-    fn a_block_takes_an_eighth_of_a_budget_or_all_of_it() {
-        let budgets = [1000, 4096, 8192, 12_000, 32_768, 1 << 20];
-        assert_eq!(budgets.map(|budget| share(8192, budget)), [8192, 8192, 8192, 1024, 4096, 8192]);
+    fn a_block_takes_an_eighth_of_a_budget() {
+        let budgets = [1000, 12_000, 32_768, 1 << 20];
+        assert_eq!(budgets.map(|budget| share(8192, budget)), [KEEPER_SIZE, 1500, 4096, 8192]);
     }
 
     #[test]

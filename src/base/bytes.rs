@@ -1,4 +1,4 @@
-//! Copying and clearing a few bytes, without a call.
+//! Copying a few bytes, without a call.
 
 use core::ptr::copy_nonoverlapping;
 
@@ -14,7 +14,7 @@ pub unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
         copy_nonoverlapping(from, to, width);
         copy_nonoverlapping(from.add(len - width), to.add(len - width), width);
     };
-    if usize::BITS < 64 || cfg!(memcx_small) || len > 16 {
+    if usize::BITS < 64 || len > 16 {
         // SAFETY: the contract is the same.
         unsafe { copy_nonoverlapping(from, to, len) }
     } else if len >= 8 {
@@ -25,18 +25,5 @@ pub unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
         both_ends(2);
     } else if len == 1 {
         both_ends(1);
-    }
-}
-
-/// Zeroes `len` bytes, a word at a time. Plain writes would become a call of `memset`, which is larger
-/// and slower on a small core.
-///
-/// # Safety
-/// The bytes are whole words, and can be written.
-#[inline(always)]
-pub unsafe fn zero_words(start: *mut usize, len: usize) {
-    for word in 0..len / size_of::<usize>() {
-        // SAFETY: the word is within `len`.
-        unsafe { start.add(word).write_volatile(0) };
     }
 }

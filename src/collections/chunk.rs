@@ -2,7 +2,7 @@
 
 use super::Pool;
 use crate::base::{arith::dangling, error::AllocError};
-use crate::raw::{blocks::Terms, supply::Reply};
+use crate::raw::{mode::AllocMode, source_ref::Reply};
 use core::{alloc::Layout, marker::PhantomData, ptr::NonNull};
 
 /// Frees the room when it is dropped, and knows nothing of the items in it.
@@ -65,10 +65,15 @@ impl<'cx, T, C: Pool> Chunk<'cx, T, C> {
         if size_of::<T>() != 0 && capacity != self.capacity {
             let new = Layout::array::<T>(capacity).map_err(|_| AllocError::TooLarge)?;
             let start = match self.capacity {
-                0 => self.context.alloc_on(new, Terms::empty()),
+                0 => self.context.alloc_on(new, AllocMode::empty()),
                 // SAFETY: `start` is a chunk of the context, with this layout.
                 _ => unsafe {
-                    self.context.realloc_on(self.start.cast(), self.layout(), new, Terms::empty())
+                    self.context.realloc_on(
+                        self.start.cast(),
+                        self.layout(),
+                        new,
+                        AllocMode::empty(),
+                    )
                 },
             };
             (self.start, self.capacity) = (start?.cast(), capacity);
@@ -91,18 +96,17 @@ impl<'cx, T, C: Pool> Chunk<'cx, T, C> {
         Ok(())
     }
 
-    /// Returns to the `capacity` that it had before a call that has ended in `error`, if it can. As in
+    /// Returns to the `capacity` that it had before a call that has failed, if it can. As in
     /// `grow`, the fields go by value, so that a call that succeeds pays nothing for this.
     #[inline(always)]
-    pub fn retreat(&mut self, capacity: usize, error: AllocError) {
+    pub fn retreat(&mut self, capacity: usize) {
         if capacity < self.capacity {
             // SAFETY: this is the old layout with fewer items, so its size is within bounds.
             let new = unsafe {
                 Layout::from_size_align_unchecked(capacity * size_of::<T>(), align_of::<T>())
             };
             // SAFETY: a chunk whose capacity has grown has bytes, and is replaced at once.
-            let moved =
-                unsafe { retreat(self.context, self.start.cast(), self.layout(), new, error) };
+            let moved = unsafe { retreat(self.context, self.start.cast(), self.layout(), new) };
             if let Some(start) = moved {
                 (self.start, self.capacity) = (start.cast(), capacity);
             }
@@ -119,7 +123,8 @@ impl<'cx, T, C: Pool> Chunk<'cx, T, C> {
         if size_of::<T>() == 0 {
             return Reply::pack(Err(AllocError::TooLarge));
         }
-        if !cfg!(memcx_small)
+        // Most lists start here. A small core saves the flash of this path, for each type of item.
+        if usize::BITS >= 64
             && capacity == 0
             && need <= Self::FIRST
             && let Ok(first) = Layout::array::<T>(Self::FIRST)
@@ -156,12 +161,12 @@ unsafe fn grow<C: Pool>(
 ) -> Reply {
     let mut spare = ample.saturating_sub(need);
     loop {
-        let terms = if spare == 0 { Terms::empty() } else { Terms::TENTATIVE };
+        let mode = if spare == 0 { AllocMode::empty() } else { AllocMode::TENTATIVE };
         let new = Layout::from_size_align((need + spare).saturating_mul(item), old.align());
         let grown = new.map_err(|_| AllocError::TooLarge).and_then(|new| match old.size() {
-            0 => context.alloc_on(new, terms),
+            0 => context.alloc_on(new, mode),
             // SAFETY: the chunk is live with the layout `old`, and stays so after an error.
-            _ => unsafe { context.realloc_on(start, old, new, terms) },
+            _ => unsafe { context.realloc_on(start, old, new, mode) },
         });
         match grown {
             Err(_) if spare != 0 => spare /= 2,
@@ -186,20 +191,15 @@ unsafe fn retreat<C: Pool>(
     start: NonNull<u8>,
     old: Layout,
     new: Layout,
-    error: AllocError,
 ) -> Option<NonNull<u8>> {
-    let moved = if new.size() == 0 {
+    if new.size() == 0 {
         // SAFETY: the chunk is live with the layout `old`, and none of its bytes is kept.
         unsafe { pool.free(start, old) };
         Some(dangling(new.align()))
     } else {
         // SAFETY: the chunk is live with the layout `old`, and stays so after an error.
-        unsafe { pool.realloc_on(start, old, new, Terms::TENTATIVE) }.ok()
-    };
-    if error != AllocError::Format {
-        pool.tidy();
+        unsafe { pool.realloc_on(start, old, new, AllocMode::TENTATIVE) }.ok()
     }
-    moved
 }
 
 impl<T, C: Pool> Drop for Chunk<'_, T, C> {

@@ -1,9 +1,9 @@
 //! What a collection needs from the context that it is in.
 
-use crate::base::{error::Result, flags::Flags};
+use crate::base::error::Result;
 use crate::context::Context;
 use crate::kind::Kind;
-use crate::raw::blocks::Terms;
+use crate::raw::mode::AllocMode;
 use core::{alloc::Layout, ptr::NonNull};
 
 /// Where a collection can live: a [`Context`] or a [`SharedContext`](crate::SharedContext). The
@@ -20,7 +20,7 @@ pub(crate) unsafe trait Chunks {
     /// Allocates only if that is quick. It counts no refusal.
     fn alloc_at_once(&self, layout: Layout) -> Option<NonNull<u8>>;
 
-    fn alloc_on(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>>;
+    fn alloc_on(&self, layout: Layout, mode: AllocMode) -> Result<NonNull<u8>>;
 
     /// # Safety
     /// As for `Context::free`.
@@ -33,12 +33,8 @@ pub(crate) unsafe trait Chunks {
         chunk: NonNull<u8>,
         old: Layout,
         new: Layout,
-        terms: Terms,
+        mode: AllocMode,
     ) -> Result<NonNull<u8>>;
-
-    /// Gives back the blocks that a call took before memory ran out, if that is affordable. They would
-    /// be kept from every context that shares the limit or the source.
-    fn tidy(&self) {}
 }
 
 // SAFETY: these are the context's own methods. A reset needs the handle that a `&Context` borrows,
@@ -50,8 +46,8 @@ unsafe impl<K: Kind> Chunks for Context<K> {
     }
 
     #[inline(always)]
-    fn alloc_on(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
-        Context::alloc_on(self, layout, terms)
+    fn alloc_on(&self, layout: Layout, mode: AllocMode) -> Result<NonNull<u8>> {
+        Context::alloc_on(self, layout, mode)
     }
 
     #[inline(always)]
@@ -66,17 +62,9 @@ unsafe impl<K: Kind> Chunks for Context<K> {
         chunk: NonNull<u8>,
         old: Layout,
         new: Layout,
-        terms: Terms,
+        mode: AllocMode,
     ) -> Result<NonNull<u8>> {
         // SAFETY: the contract is the same.
-        unsafe { Context::realloc_on(self, chunk, old, new, terms) }
-    }
-
-    /// A build for size does without, since `trim` would add 1.5 KB to each program that formats.
-    #[inline(always)]
-    fn tidy(&self) {
-        if !cfg!(memcx_small) && !self.flags().contains(Flags::NO_GROW) {
-            self.trim();
-        }
+        unsafe { Context::realloc_on(self, chunk, old, new, mode) }
     }
 }

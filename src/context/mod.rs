@@ -1,17 +1,17 @@
 //! A context as its users see it, and raw allocation in it.
 
-mod resize;
 mod source;
 
-use crate::base::arith::dangling;
 use crate::base::error::Result;
 use crate::base::flags::{AllocFlags, Flags};
 use crate::base::poison;
-use crate::kind::{self, Body, Kind, any::AnyKind};
-use crate::raw::blocks::Terms;
+use crate::kind::{self, Kind, any::AnyKind, driver};
+use crate::raw::blocks::Outgoing;
 use crate::raw::header::Header;
+use crate::raw::mode::AllocMode;
+use crate::raw::ops::Private;
 use crate::tree::reparent;
-use core::{alloc::Layout, fmt, ops::Deref, ptr::NonNull};
+use core::{alloc::Layout, fmt, marker::PhantomData, ops::Deref, ptr::NonNull};
 
 /// A named owner of memory, and a node in a tree. Like `str`, it is only ever seen behind a
 /// reference: a [`Root`](crate::Root) or a [`Child`](crate::Child) owns it and dereferences to it.
@@ -22,8 +22,9 @@ use core::{alloc::Layout, fmt, ops::Deref, ptr::NonNull};
 ///
 /// A context is not `Sync`. Give another CPU or an interrupt a `Root` of its own, or use a
 /// [`SharedContext`](crate::SharedContext).
+// Invariant: the header is that of a private context of the kind `K`.
 #[repr(transparent)]
-pub struct Context<K: Kind = AnyKind>(Body<K>);
+pub struct Context<K: Kind = AnyKind>(Header, PhantomData<K>);
 
 macro_rules! deref_to_any {
     ($($module:ident::$kind:ident,)*) => {$(
@@ -42,20 +43,18 @@ kind::for_each_kind!(deref_to_any);
 
 impl<K: Kind> Context<K> {
     #[inline(always)]
-    pub(crate) fn body(&self) -> &Body<K> {
-        &self.0
-    }
-
-    #[inline(always)]
     pub(crate) fn header(&self) -> &Header {
-        self.0.header()
+        &self.0
     }
 
     /// This context without its kind. Only generic code needs this: a known kind coerces.
     #[inline(always)]
     pub fn as_any(&self) -> &Context {
-        // SAFETY: a `Context` is a transparent wrapper of its body.
-        unsafe { NonNull::from(self.0.erase()).cast().as_ref() }
+        // SAFETY: the header is of this kind, and then of any. A `Context` is a transparent wrapper of it.
+        unsafe {
+            K::erase(&self.0);
+            NonNull::from(self).cast().as_ref()
+        }
     }
 
     /// The name from the context's [`Config`](crate::Config).
@@ -79,8 +78,8 @@ impl<K: Kind> Context<K> {
     /// Replaces the flags.
     ///
     /// Setting `WIPE` also sets it on every descendant, in linear time, and it cannot be cleared
-    /// while the parent has it. Clearing `NO_GROW` gives back the blocks that became empty under
-    /// it, in time linear in the blocks.
+    /// while the parent has it. Clearing `NO_GROW` also [trims](Self::trim) the context, to give
+    /// back the blocks that became empty under it.
     ///
     /// ```
     /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "root")?;
@@ -92,13 +91,10 @@ impl<K: Kind> Context<K> {
     /// ```
     #[inline]
     pub fn set_flags(&self, flags: Flags) {
-        let changes = self.flags().symmetric_difference(flags).contains(Flags::NO_GROW);
+        let thaws = self.flags().difference(flags).contains(Flags::NO_GROW);
         reparent::set_flags(self.header(), flags);
-        if changes {
-            if !flags.contains(Flags::NO_GROW) {
-                self.0.blocks().release_abandoned();
-            }
-            K::follow_no_grow(&self.0);
+        if thaws {
+            self.trim();
         }
     }
 
@@ -121,12 +117,11 @@ impl<K: Kind> Context<K> {
         self.0.blocks().own_limit().map(|limit| limit.set_max(bytes)).is_some()
     }
 
-    /// Gives the source what this context can spare: each block that has no live chunk, and where
-    /// the source can take it, the unused end of a block. With no live chunk, only the keeper stays.
+    /// Gives the source each block that has no live chunk. With no live chunk, only the keeper stays.
     /// It does so even under `NO_GROW`, and leaves the descendants alone.
     ///
-    /// Where memory is bounded, `free` already gives most of that back. A [`Bump`](crate::Bump)
-    /// that has any live chunk gives back only what is unused of its newest block.
+    /// Where memory is bounded, `free` already gives back all but one small block. A
+    /// [`Bump`](crate::Bump) that has any live chunk gives back at most its newest block.
     ///
     /// Takes time linear in the blocks. Where memory is ample, an [`AllocSet`](crate::AllocSet) also
     /// visits each free chunk twice for every 64 blocks.
@@ -145,18 +140,20 @@ impl<K: Kind> Context<K> {
     /// # Ok::<(), memcx::AllocError>(())
     /// ```
     pub fn trim(&self) {
-        let (status, frozen) = (self.header().status(), self.flags() & Flags::NO_GROW);
-        status.set_flags(status.flags() - frozen);
-        self.0.blocks().release_abandoned();
-        K::trim(&self.0);
-        status.set_flags(status.flags() | frozen);
+        let mut outgoing = Outgoing::NONE;
+        self.0.blocks().retire_abandoned(&mut outgoing);
+        // SAFETY: the header is of this kind, and the blocks that leave were its own.
+        unsafe {
+            K::trim(&self.0, &mut outgoing);
+            driver::release(&self.0, Private, outgoing);
+        }
     }
 
     /// Allocates uninitialised memory, which lasts until it is freed or the context is reset or
     /// deleted. Size zero takes no memory, and always succeeds.
     ///
-    /// Takes constant time unless the context needs a block. Then it first looks through its free
-    /// memory of about that size, and adds the source's time and a step for each limit.
+    /// Takes a bounded number of steps. If it needs a block, add the source's time, and a step for
+    /// each limit.
     ///
     /// ```
     /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "root")?;
@@ -179,7 +176,7 @@ impl<K: Kind> Context<K> {
     /// [`WouldGrow`](crate::AllocError::WouldGrow) or [`TooLarge`](crate::AllocError::TooLarge).
     #[inline]
     pub fn alloc_layout(&self, layout: Layout) -> Result<NonNull<u8>> {
-        self.alloc_on(layout, Terms::empty())
+        self.alloc_on(layout, AllocMode::empty())
     }
 
     /// Like [`alloc_layout`](Self::alloc_layout), but zeroed, or without entering the source.
@@ -199,7 +196,8 @@ impl<K: Kind> Context<K> {
     #[inline]
     pub fn alloc_layout_with(&self, layout: Layout, flags: AllocFlags) -> Result<NonNull<u8>> {
         let no_grow = flags.contains(AllocFlags::NO_GROW);
-        let chunk = self.alloc_on(layout, if no_grow { Terms::NO_GROW } else { Terms::empty() })?;
+        let chunk =
+            self.alloc_on(layout, if no_grow { AllocMode::NO_GROW } else { AllocMode::empty() })?;
         if flags.contains(AllocFlags::ZERO) {
             // SAFETY: the chunk is new, and has this size.
             unsafe { chunk.write_bytes(0, layout.size()) };
@@ -208,28 +206,24 @@ impl<K: Kind> Context<K> {
     }
 
     #[inline(always)]
-    pub(crate) fn alloc_on(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
-        let padded = poison::pad(layout).map_err(|error| self.0.blocks().refuse(error, terms))?;
-        let chunk = self.alloc_padded(padded, terms)?;
-        poison::open(chunk, layout.size());
-        // SAFETY: the chunk is new, and has the padded size.
-        unsafe { self.header().ledger().enter(chunk, layout) };
-        Ok(chunk)
+    pub(crate) fn alloc_on(&self, layout: Layout, mode: AllocMode) -> Result<NonNull<u8>> {
+        if let Some(chunk) = self.alloc_at_once(layout) {
+            return Ok(chunk);
+        }
+        // Without the opaque step on the error, the compiler merges this result with the `Ok` above,
+        // and the caller then tests that on every allocation: two more instructions on eight.
+        // SAFETY: the header is of this kind.
+        match unsafe { K::alloc(&self.0, layout, mode) } {
+            Ok(chunk) => Ok(chunk),
+            Err(error) => Err(core::hint::black_box(error)),
+        }
     }
 
-    /// Allocates only if the kind's inlined path can.
+    /// Allocates only if the kind's inlined path can. That path knows nothing of the checking tools.
     #[inline(always)]
     pub(crate) fn alloc_at_once(&self, layout: Layout) -> Option<NonNull<u8>> {
-        if poison::ACTIVE { None } else { K::alloc_fast(&self.0, layout) }
-    }
-
-    #[inline(always)]
-    fn alloc_padded(&self, padded: Layout, terms: Terms) -> Result<NonNull<u8>> {
-        // A kind may answer size zero with its cursor, which a tool would take for the next chunk.
-        if poison::ACTIVE && padded.size() == 0 {
-            return Ok(dangling(padded.align()));
-        }
-        K::alloc(&self.0, padded, terms)
+        // SAFETY: the header is of this kind.
+        if poison::ACTIVE { None } else { unsafe { K::alloc_fast(&self.0, layout) } }
     }
 
     /// Frees one chunk, in bounded time plus the source's if a block goes back. What can be
@@ -241,45 +235,55 @@ impl<K: Kind> Context<K> {
     /// [`manage`](Self::manage).
     #[inline]
     pub unsafe fn free(&self, ptr: NonNull<u8>, layout: Layout) {
-        if let Some(padded) = self.header().ledger().strike(self.header(), ptr, layout) {
-            // SAFETY: the chunk is live and given up, and `strike` padded its layout.
-            unsafe { self.free_padded(self.0.blocks().recover(ptr), padded) };
-        }
-    }
-
-    /// Frees a chunk only if the kind's inlined path can, which never calls the source. Says whether
-    /// it did.
-    ///
-    /// # Safety
-    /// As for `free`, if the result is `true`.
-    #[inline(always)]
-    pub(crate) unsafe fn free_at_once(&self, ptr: NonNull<u8>, layout: Layout) -> bool {
-        // SAFETY: the chunk is live and given up, and no tool has padded its layout.
-        !poison::ACTIVE && unsafe { K::free_fast(&self.0, self.0.blocks().recover(ptr), layout) }
-    }
-
-    /// # Safety
-    /// As for `free`, and `free_at_once` has just refused the chunk.
-    #[inline(always)]
-    pub(crate) unsafe fn free_rest(&self, ptr: NonNull<u8>, layout: Layout) {
-        // SAFETY: the chunk is live and given up. With no tool on, `free_fast` has refused it.
+        // SAFETY: the header is of this kind. The chunk is live, and goes to one of the two.
         unsafe {
-            match poison::ACTIVE {
-                true => self.free(ptr, layout),
-                false => K::free_slow(&self.0, self.0.blocks().recover(ptr), layout),
+            if poison::ACTIVE || !K::free_fast(&self.0, self.0.blocks().recover(ptr), layout) {
+                K::free(&self.0, ptr, layout);
             }
         }
     }
 
+    /// Gives a chunk a new size or alignment, and keeps as many of its bytes as both sizes hold.
+    ///
+    /// The chunk stays in place if it can, as when it is the newest and its block has room.
+    /// Otherwise this is an allocation, a copy and a free, so in a [`Bump`](crate::Bump) the old
+    /// place usually waits for the reset.
+    ///
+    /// # Errors
+    /// As for [`alloc_layout`](Self::alloc_layout). The chunk is then intact, and still has the
+    /// layout `old`. Shrinking at the same alignment never fails, except in a [`Slab`](crate::Slab).
+    ///
     /// # Safety
-    /// As for `free`, with a recovered pointer and the layout that `poison::pad` gave.
-    #[inline(always)]
-    unsafe fn free_padded(&self, chunk: NonNull<u8>, padded: Layout) {
-        // SAFETY: the chunk is this context's, has this layout, and is not used again.
+    /// `ptr` and `old` are as for [`free`](Self::free). On success, only the returned pointer is
+    /// used.
+    #[inline]
+    pub unsafe fn realloc(
+        &self,
+        ptr: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Result<NonNull<u8>> {
+        // SAFETY: the contract is the same.
+        unsafe { self.realloc_on(ptr, old, new, AllocMode::empty()) }
+    }
+
+    /// # Safety
+    /// As for `realloc`.
+    #[inline]
+    pub(crate) unsafe fn realloc_on(
+        &self,
+        ptr: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+        mode: AllocMode,
+    ) -> Result<NonNull<u8>> {
+        let chunk = self.0.blocks().recover(ptr);
+        // SAFETY: the header is of this kind, and the chunk is live with the layout `old`.
         unsafe {
-            poison::fill(chunk, padded.size());
-            poison::close(chunk, padded.size());
-            K::free(&self.0, chunk, padded);
+            if !poison::ACTIVE && K::resize_fast(&self.0, chunk, old, new) {
+                return Ok(chunk);
+            }
+            K::realloc(&self.0, ptr, [old, new], mode)
         }
     }
 }

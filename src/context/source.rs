@@ -3,7 +3,8 @@
 use super::Context;
 use crate::base::error::Result;
 use crate::kind::Kind;
-use crate::raw::blocks::Terms;
+use crate::raw::mode::AllocMode;
+use crate::source::Request;
 use crate::source::contract::{BlockSource, Bounds, Hints};
 use core::{alloc::Layout, ptr::NonNull};
 
@@ -13,7 +14,20 @@ use core::{alloc::Layout, ptr::NonNull};
 unsafe impl<K: Kind> BlockSource for Context<K> {
     #[inline]
     fn acquire(&self, layout: Layout) -> Result<NonNull<[u8]>> {
-        Ok(NonNull::slice_from_raw_parts(self.alloc_layout(layout)?, layout.size()))
+        self.acquire_within(Request::new(layout))
+    }
+
+    fn acquire_within(&self, request: Request) -> Result<NonNull<[u8]>> {
+        let grant = |layout: Layout, mode| {
+            Ok(NonNull::slice_from_raw_parts(self.alloc_on(layout, mode)?, layout.size()))
+        };
+        let (least, usual) = (request.least(), request.usual());
+        if usual != least
+            && let Ok(block) = grant(usual, AllocMode::TENTATIVE)
+        {
+            return Ok(block);
+        }
+        grant(least, if request.is_tentative() { AllocMode::TENTATIVE } else { AllocMode::empty() })
     }
 
     #[inline]
@@ -32,16 +46,16 @@ unsafe impl<K: Kind> BlockSource for Context<K> {
             .ok()
             .filter(|_| bounds.suit_realloc())?;
         // SAFETY: the size granted is the size that was allocated.
-        let block = unsafe { self.realloc_on(block, old, new, Terms::TENTATIVE) }.ok()?;
+        let block = unsafe { self.realloc_on(block, old, new, AllocMode::TENTATIVE) }.ok()?;
         Some(NonNull::slice_from_raw_parts(block, new.size()))
     }
 
     fn hints(&self) -> Hints {
-        let blocks = self.0.blocks();
-        let limited = blocks.limits().nearest().is_some() || blocks.is_frozen(Terms::empty());
+        let blocks = self.header().blocks();
+        let limited = blocks.limits().nearest().is_some() || blocks.is_frozen();
         Hints::new()
-            .with_bounded(limited || blocks.supply().is_bounded())
+            .with_bounded(limited || blocks.stored().is_bounded())
             .with_block_size(128 * size_of::<usize>())
-            .with_block_per_chunk(self.0.blocks().growth().block_per_chunk())
+            .with_block_per_chunk(self.header().blocks().growth().block_per_chunk())
     }
 }

@@ -27,27 +27,19 @@ impl<K: Kind> Context<K> {
     /// # Errors
     /// The first fault found.
     pub fn check(&self) -> Result<(), Corruption> {
-        // SAFETY: the function does nothing.
-        unsafe { subtree_of(self.header(), |_| 0) }
+        subtree_of(self.header())
     }
 }
 
-/// `lent` gives the bytes that a context is charged for beside its own blocks.
-///
-/// # Safety
-/// `lent` only reads.
-pub(crate) unsafe fn subtree_of(
-    top: &Header,
-    lent: fn(&Header) -> usize,
-) -> Result<(), Corruption> {
+pub(crate) fn subtree_of(top: &Header) -> Result<(), Corruption> {
     // The walk follows a context's children only after it has yielded that context, so a broken list
     // is reported before it is followed.
     let mut held = 0_usize;
-    // SAFETY: no user code runs, and `lent` changes nothing.
+    // SAFETY: no user code runs.
     for (header, _) in unsafe { subtree(top) } {
         header.ledger().verify(header)?;
         verify(header).map_err(|fault| header.blame(fault))?;
-        held = held.wrapping_add(header.blocks().held()).wrapping_add(lent(header));
+        held = held.wrapping_add(header.blocks().held());
     }
     match top.blocks().own_limit() {
         Some(limit) if limit.held() != held => Err(top.blame(Fault::Limit)),
@@ -57,7 +49,7 @@ pub(crate) unsafe fn subtree_of(
 
 fn verify(header: &Header) -> Result<(), Fault> {
     let ensure = |holds: bool, fault| if holds { Ok(()) } else { Err(fault) };
-    let (blocks, cursor) = (header.blocks(), header.cursor());
+    let blocks = header.blocks();
     ensure(Family::is_intact(header), Fault::Tree)?;
     // SAFETY: no user code runs.
     for child in unsafe { header.family().children() } {
@@ -67,8 +59,5 @@ fn verify(header: &Header) -> Result<(), Fault> {
     let within = nearest.is_none_or(|it| it.is_kept() && blocks.held() <= it.held());
     ensure(within, Fault::Limit)?;
     ensure(blocks.is_intact(), Fault::BlockList)?;
-
-    let mut audit = Audit::strict(blocks);
-    ensure(audit.covers(cursor), Fault::Cursor)?;
-    kind::survey(header, &mut audit).map(drop)
+    kind::survey(header, &mut Audit::new(blocks))
 }

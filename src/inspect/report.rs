@@ -85,7 +85,7 @@ impl<K: Kind> Context<K> {
     /// the places go first to contexts whose limit has refused a request.
     ///
     /// Takes constant stack beside the report itself, and for a given `N` time linear in the
-    /// contexts, as each takes for its [`stats`](Self::stats).
+    /// contexts.
     ///
     /// ```
     /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "root")?;
@@ -97,8 +97,7 @@ impl<K: Kind> Context<K> {
     /// ```
     pub fn report<const N: usize>(&self) -> Report<N> {
         let mut report = Report::new(self.name(), self.id());
-        // SAFETY: taking the figures only reads.
-        unsafe { report.add_subtree(self.header(), Stats::of) };
+        report.add_subtree(self.header());
         report
     }
 }
@@ -110,13 +109,11 @@ impl<const N: usize> Report<N> {
         Self { name, id, entries: heapless::Vec::new(), total, omitted }
     }
 
-    /// # Safety
-    /// `stats_of` only reads.
-    pub(crate) unsafe fn add_subtree(&mut self, top: &Header, stats_of: fn(&Header) -> Stats) {
+    pub(crate) fn add_subtree(&mut self, top: &Header) {
         let mut pins_left = N.div_ceil(2);
-        // SAFETY: no user code runs, and `stats_of` changes nothing.
+        // SAFETY: no user code runs.
         for (header, depth) in unsafe { subtree(top) } {
-            let stats = stats_of(header);
+            let stats = Stats::of(header);
             let pinned = pins_left > 0 && stats.limit.is_some_and(|limit| limit.refusals > 0);
             pins_left -= usize::from(pinned);
             self.offer(ReportEntry {

@@ -2,7 +2,6 @@
 
 use crate::context::Context;
 use crate::kind::{self, Kind};
-use crate::raw::audit::Audit;
 use crate::raw::header::Header;
 
 /// The figures of one context, without its descendants. Sizes are in bytes, as the source granted
@@ -16,8 +15,7 @@ pub struct Stats {
     /// The size of those blocks.
     pub held: usize,
     /// The part of `held` that is in no live chunk or header. A [`Bump`](crate::Bump) counts only
-    /// the rest of its current block. A [`Generation`](crate::Generation) also counts freed chunks
-    /// that it cannot reuse until their block is empty.
+    /// the rest of its current block.
     pub free: usize,
     /// The most that `held` has been. It survives reset.
     pub peak: usize,
@@ -46,10 +44,7 @@ pub struct LimitStats {
 }
 
 impl<K: Kind> Context<K> {
-    /// This context's figures.
-    ///
-    /// Takes time linear in the context's blocks. Where memory is ample, an
-    /// [`AllocSet`](crate::AllocSet) also visits each free chunk.
+    /// This context's figures, in constant time.
     ///
     /// ```
     /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "root")?;
@@ -66,13 +61,10 @@ impl<K: Kind> Context<K> {
 impl Stats {
     pub(crate) fn of(header: &Header) -> Self {
         let blocks = header.blocks();
-        let (count, abandoned) = blocks.census();
-        // Only `check` reports a fault; here it just leaves the figure short.
-        let free = kind::survey(header, &mut Audit::trusting(blocks)).unwrap_or(0);
         Self {
-            blocks: count,
+            blocks: blocks.count(),
             held: blocks.held(),
-            free: free + abandoned,
+            free: kind::free_bytes(header),
             peak: blocks.peak(),
             refusals: header.status().refusals(),
             limit: blocks.own_limit().map(|limit| LimitStats {

@@ -1,136 +1,108 @@
 //! Bump, for chunks that are freed together.
 //!
 //! ```text
-//! | Block | chunk | chunk | chunk |      free      |
-//!                                 ^ cursor
+//! | record | chunk | chunk | chunk |      free      |
+//!                                  ^ cursor
 //! ```
 //!
 //! A chunk costs its size rounded up to `GRAIN`.
 
-use super::cutter::{Birth, Body, Cutter};
-use crate::base::arith::{
-    GRAIN, SMALL_MAX, dangling, end_of, is_within, padded_size, round_down, round_up,
-};
-use crate::base::error::{AllocError, Result};
+use super::cutter::{Body, Cutter, InitArgs, Resize, Resized};
+use super::dispatch::Dispatch;
+use super::merging::Merging;
+use crate::base::arith::{GRAIN, SMALL_MAX, padded_size, round_up};
 use crate::base::fault::Fault;
 use crate::raw::audit::Audit;
-use crate::raw::blocks::Terms;
+use crate::raw::blocks::{Block, Lifted, Need, Outgoing, RECORD};
 use crate::raw::header::Header;
-use crate::raw::ops::{Resize, Resized};
+use crate::raw::source_ref::Grant;
 use core::{alloc::Layout, cell::Cell, ptr::NonNull};
 
 /// The kind for chunks that are freed together: a request, a frame, a parse.
 ///
 /// It is the fastest and the smallest. `free` takes back only the newest chunk, or one so large
-/// that it has a block of its own. The rest waits for the reset.
+/// that it has a block of its own. The rest waits for the reset. A shared context is never reset, so
+/// one of this kind cuts its chunks as an [`AllocSet`](crate::AllocSet) does.
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub struct Bump;
 
+impl Dispatch for Bump {
+    const NAME: &'static str = "Bump";
+
+    type Bounded = Self;
+    type Ample = Self;
+    type Shared = Merging;
+}
+
 pub(crate) struct State {
-    /// The bytes of the keeper's payload and of the other `payloads` that are neither in a live
-    /// chunk nor at the cursor. It lets `trim` see that nothing is live, at no cost to `alloc`.
+    /// The bytes of the keeper's payload and of the pooled blocks' that are neither in a live chunk nor
+    /// at the cursor. It lets `trim` see that nothing is live, at no cost to `alloc`.
     lost: Cell<usize>,
-    /// Where the cursor would be in the block that it left last, or zero. A list that has outgrown that
-    /// block and is then freed would otherwise cost all the rest of it.
-    ///
-    /// Invariant: unless it is zero, the cursor is in the newest ordinary block, and this is within the
-    /// `previous_payload` or at its end. From there to that end, the bytes are among the `lost`.
-    behind: Cell<usize>,
 }
 
 impl Cutter for Bump {
     type State = State;
 
-    const NAME: &'static str = "Bump";
-    const IN_SHORTCUT: bool = true;
-    const ALWAYS_SHRINKS: bool = true;
-
     #[inline(always)]
-    unsafe fn init(body: NonNull<Body<Self>>, _: Birth) {
+    unsafe fn init(body: NonNull<Body<Self>>, _: InitArgs) {
         // SAFETY: the keeper has room for the state.
-        unsafe {
-            Body::state_place(body).write(State { lost: Cell::new(0), behind: Cell::new(0) })
-        };
+        unsafe { Body::state_place(body).write(State { lost: Cell::new(0) }) };
         #[cfg(target_pointer_width = "64")]
         // SAFETY: the body is whole now, and a chunk that suits the ordinary blocks is not large.
         unsafe {
             let header = body.as_ref().header();
-            header.set_plain(header.blocks().growth().suitable() + 1);
+            header.set_inline_cut_limit(header.blocks().growth().suitable() + 1);
         }
     }
 
     #[inline(always)]
     unsafe fn reset(body: &Body<Self>) {
+        // SAFETY: no chunk is used again.
+        unsafe { body.header().rewind() };
         body.state().lost.set(0);
-        body.state().behind.set(0);
     }
-
-    /// A Bump does not know which blocks its live chunks are in. So it gives back all of them if
-    /// there is no such chunk, and otherwise what is left at the cursor.
-    fn trim(body: &Body<Self>) {
-        let (blocks, cursor) = (body.blocks(), body.cursor());
-        // SAFETY: each iterator is used up before anything is released.
-        let payloads = || unsafe { blocks.payloads() };
-        let all = payloads().chain([blocks.keeper_payload()]);
-        let capacity: usize = all.map(|payload| round_down(payload.len(), GRAIN)).sum();
-        if body.state().lost.get() + cursor.room() == capacity {
-            // SAFETY: no chunk is live in any payload, and the cursor has left them all.
-            unsafe {
-                body.header().rewind();
-                Self::reset(body);
-                blocks.release_payloads(|_| true);
-            }
-        } else if let Some(current) = payloads().find(|&payload| end_of(payload) == cursor.end()) {
-            // SAFETY: the cursor is only ever in the keeper or an ordinary block, which is unused
-            // from there on.
-            unsafe {
-                if cursor.at() == current.cast() {
-                    body.step_back();
-                    blocks.release(current.cast());
-                } else {
-                    cursor.aim(cursor.at(), blocks.truncate(current, cursor.at().addr().get()));
-                }
-            }
-        }
-    }
-
-    /// Nothing here is kept back by `NO_GROW`.
-    fn follow_no_grow(_: &Body<Self>) {}
 
     #[inline(always)]
     fn alloc_fast(body: &Body<Self>, layout: Layout) -> Option<NonNull<u8>> {
         cut_small(body.header(), layout)
     }
 
-    #[inline(never)]
-    fn alloc_slow(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
-        let (blocks, cursor) = (body.blocks(), body.cursor());
-        if layout.size() == 0 {
-            return Ok(dangling(layout.align()));
+    #[inline(always)]
+    fn alloc_held(body: &Body<Self>, layout: Layout) -> Option<NonNull<u8>> {
+        let blocks = body.blocks();
+        if blocks.growth().is_large(layout) && !blocks.in_keeper(body.cursor().at()) {
+            return None;
         }
-        let large = blocks.growth().is_large(layout);
-        if (!large || blocks.in_keeper(cursor.at()))
-            && let Some(chunk) = body.cut(layout)
-        {
-            return Ok(chunk);
+        body.cut(layout)
+    }
+
+    #[inline(always)]
+    fn need(body: &Body<Self>, layout: Layout) -> Option<Need> {
+        let (growth, held) = (body.blocks().growth(), body.blocks().held());
+        if growth.is_large(layout) {
+            return Body::<Self>::need_own(layout);
         }
-        if large {
-            return blocks.alloc_own(layout, terms);
-        }
-        blocks.may_grow(terms)?;
-        let least = round_up(padded_size(layout), GRAIN);
-        let usual = blocks.next_block(least).max(body.header().first_step());
-        let payload = blocks.grow_by(least, usual, terms)?;
-        let is_parked = cursor.end() == blocks.keeper_start().addr().get();
-        body.state().behind.set(if is_parked { 0 } else { cursor.at().addr().get() });
-        // SAFETY: the block is new, and the cursor leaves what it had.
+        let len = round_up(padded_size(layout), GRAIN);
+        let usual = growth.next_block(held, len + RECORD);
+        // SAFETY: both sizes are within the growth's bounds.
+        unsafe { Need::ordinary(len, usual, growth.while_filling(held)) }
+    }
+
+    #[inline(always)]
+    unsafe fn alloc_in(body: &Body<Self>, block: Grant, layout: Layout) -> NonNull<u8> {
+        // SAFETY: `need` made the same choice. An ordinary payload is unused and has room for the chunk
+        // at its alignment, and the cursor leaves what it had.
         unsafe {
-            body.lose(cursor.room());
-            cursor.aim(payload.cast(), end_of(payload));
+            if body.blocks().growth().is_large(layout) {
+                return body.alloc_in_own(block, layout);
+            }
+            let payload = body.blocks().link_ordinary(block);
+            body.lose(body.cursor().room());
+            body.cursor().aim(payload.start(), payload.end().addr().get());
+            body.cut(layout).unwrap_unchecked()
         }
-        body.cut(layout).ok_or(AllocError::OutOfMemory)
     }
 
     #[inline(always)]
@@ -139,56 +111,79 @@ impl Cutter for Bump {
         unsafe { uncut(body.header(), chunk, layout) }
     }
 
-    #[inline(never)]
-    unsafe fn free_slow(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
-        let blocks = body.blocks();
-        if blocks.growth().is_large(layout) && layout.size() != 0 && !blocks.in_keeper(chunk) {
-            // SAFETY: a large chunk outside the keeper has a block of its own.
-            unsafe { blocks.free_own(chunk, layout.size()) };
-        } else {
-            let (start, size) = (chunk.addr().get(), round_up(layout.size(), GRAIN));
-            // SAFETY: any other chunk is in a payload, and is given up.
-            unsafe { body.lose(size) };
-            body.state()
-                .behind
-                .update(|behind| if start + size == behind { start } else { behind });
+    #[inline(always)]
+    unsafe fn free(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout, out: &mut Outgoing) {
+        let (blocks, len) = (body.blocks(), round_up(layout.size(), GRAIN));
+        // SAFETY: the chunk is given up. A large one outside the keeper has a block of its own, and any
+        // other is in a payload.
+        unsafe {
+            if blocks.growth().is_large(layout) && !blocks.in_keeper(chunk) {
+                blocks.free_own(chunk, len, out);
+            } else if !uncut(body.header(), chunk, layout) {
+                body.lose(len);
+            }
         }
     }
 
     #[inline]
     unsafe fn resize(body: &Body<Self>, chunk: NonNull<u8>, resize: Resize) -> Resized {
-        let blocks = body.blocks();
-        let [was, will_be] =
+        let (blocks, (old, new)) = (body.blocks(), resize.rounded());
+        let [was_large, will_be_large] =
             [resize.old, resize.new].map(|layout| blocks.growth().is_large(layout));
-        let (old, new) = (round_up(resize.old.size(), GRAIN), round_up(resize.new.size(), GRAIN));
-        match Resized::if_large(body.header(), chunk, was, will_be) {
-            Some(Resized::No) if resize.insist => {
-                // SAFETY: a large chunk outside the keeper has a block of its own, and it is shrinking.
-                Resized::At(unsafe { blocks.adopt_own(chunk, old, new) })
+        if (was_large || will_be_large) && !blocks.in_keeper(chunk) {
+            if !was_large || !(will_be_large || resize.must_shrink_in_place) {
+                return Resized::No;
             }
-            Some(resized) => resized,
-            // SAFETY: the chunk is live, and takes its size rounded up to `GRAIN`.
-            None if unsafe { body.cursor().recut(chunk, old, new) } => Resized::InPlace,
-            None if new > old => Resized::No,
-            None => {
-                // SAFETY: the chunk gives these bytes up.
-                unsafe { body.lose(old - new) };
-                Resized::InPlace
+            // SAFETY: a large chunk outside the keeper has a block of its own.
+            let lifted = unsafe { blocks.lift_own(chunk, old, new) };
+            return Resized::WithBlock(Lifted { is_to_be_adopted: !will_be_large, ..lifted });
+        }
+        // SAFETY: the chunk is live, and takes its size rounded up to `GRAIN`.
+        if !unsafe { body.cursor().recut(chunk, old, new) } {
+            let Some(given_up) = old.checked_sub(new) else { return Resized::No };
+            // SAFETY: the chunk gives these bytes up.
+            unsafe { body.lose(given_up) };
+        }
+        resize.close_tail(chunk);
+        Resized::At(chunk)
+    }
+
+    /// A Bump does not know which blocks its live chunks are in. So it gives back all of them if
+    /// there is no such chunk, and otherwise only the cursor's, if that is unused.
+    fn trim(body: &Body<Self>, out: &mut Outgoing) {
+        let (blocks, cursor) = (body.blocks(), body.cursor());
+        // SAFETY: the iterator is used up before any block leaves.
+        let pooled = unsafe { blocks.iter() }.filter(|block| block.is_pooled());
+        let capacity = pooled.map(|block| block.payload().len()).sum::<usize>();
+        let is_idle =
+            body.state().lost.get() + cursor.room() == capacity + blocks.keeper_payload().len();
+        let at = cursor.at();
+        let holds_cursor = |block: Block| !block.is_own() && block.payload().start() == at;
+        // SAFETY: no chunk is live in such a block, and the cursor leaves it.
+        unsafe {
+            blocks.retire_where(out, |block| {
+                if holds_cursor(block) {
+                    body.header().park_cursor();
+                }
+                holds_cursor(block) || is_idle && block.is_pooled()
+            });
+            if is_idle {
+                <Self as Cutter>::reset(body);
             }
         }
     }
 
-    fn survey(body: &Body<Self>, _: &mut Audit<'_>) -> core::result::Result<usize, Fault> {
-        Ok(body.cursor().room())
+    fn survey(_: &Body<Self>, _: &mut Audit<'_>) -> Result<usize, Fault> {
+        Ok(0)
     }
 }
 
-/// Cuts a small chunk at a header's cursor. It finds no room in a kind that marks its chunks.
+/// Cuts a small chunk at a header's cursor. It finds no room in a Slab.
 #[inline(always)]
 pub(super) fn cut_small(header: &Header, layout: Layout) -> Option<NonNull<u8>> {
     let size = round_up(layout.size(), GRAIN);
     #[cfg(target_pointer_width = "64")]
-    let fits = size <= SMALL_MAX || size < header.plain();
+    let fits = size <= SMALL_MAX || size < header.inline_cut_limit();
     #[cfg(not(target_pointer_width = "64"))]
     let fits = size <= SMALL_MAX;
     // SAFETY: this is a layout's size, rounded up.
@@ -211,23 +206,6 @@ impl Body<Bump> {
     #[inline(always)]
     unsafe fn lose(&self, bytes: usize) {
         self.state().lost.update(|lost| lost + bytes);
-    }
-
-    /// Moves the cursor back to the block that it left last, or else leaves it with no room.
-    ///
-    /// # Safety
-    /// Its own block has no chunk, and is released next.
-    unsafe fn step_back(&self) {
-        let (blocks, State { lost, behind }) = (self.blocks(), self.state());
-        let (at, payload) = (behind.take(), blocks.previous_payload());
-        if !is_within(at, payload.addr().get(), payload.len()) {
-            return self.header().park_cursor();
-        }
-        // SAFETY: the payload is unused from `at` on.
-        unsafe {
-            self.cursor().aim(payload.cast().add(at - payload.addr().get()), end_of(payload))
-        };
-        lost.update(|lost| lost - self.cursor().room());
     }
 
     #[inline]

@@ -1,51 +1,49 @@
-//! What a kind implements.
+//! What a way of cutting chunks implements.
+//!
+//! A cutter never calls a source. Each of its steps works within the blocks that the context has,
+//! says what block it needs, or hands back blocks that have left. The `driver` calls the source
+//! between the steps. So a shared context can hold its lock for just the steps, and a source that
+//! comes back into the tree always finds it whole.
 
-use crate::base::arith::{self, GRAIN};
+use crate::base::arith::{GRAIN, round_up};
 use crate::base::error::Result;
 use crate::base::fault::Fault;
+use crate::base::poison;
 use crate::raw::audit::Audit;
-use crate::raw::blocks::{Blocks, Terms};
+use crate::raw::blocks::{Blocks, Lifted, Need, Outgoing};
 use crate::raw::cursor::Cursor;
 use crate::raw::header::Header;
-use crate::raw::ops::{self, Ops, Resize, Resized};
-use core::{alloc::Layout, mem::transmute, ptr::NonNull};
+use crate::raw::source_ref::Grant;
+use core::{alloc::Layout, mem::offset_of, ptr::NonNull};
 
-/// How a context cuts chunks: [`AllocSet`](crate::AllocSet), [`Slab`](crate::Slab),
-/// [`Generation`](crate::Generation), [`Bump`](crate::Bump), or [`AnyKind`](crate::AnyKind) for one
-/// that is decided at run time.
+/// The start of a keeper: a header, and the state of its cutter.
 ///
-/// Every kind serves every [`Layout`]. The trait is sealed.
-#[expect(private_bounds, reason = "seals the trait, and keeps the supertrait's methods private")]
-pub trait Kind: Cutter {}
-
-/// The start of a keeper: a header, and the state of its kind.
-///
-/// Invariant: the header's tag names `K`. Or else `K` is `AnyKind`, and the header has its table.
+/// Invariant: the header's status names `C`.
 #[repr(C)]
-pub(crate) struct Body<K: Cutter> {
+pub(crate) struct Body<C: Cutter> {
     header: Header,
-    state: K::State,
+    state: C::State,
 }
 
-impl<K: Cutter> Body<K> {
+impl<C: Cutter> Body<C> {
     /// The bytes that it takes of a keeper.
     pub const SIZE: usize = {
         assert!(align_of::<Self>() <= GRAIN);
-        arith::round_up(size_of::<Self>(), GRAIN)
+        size_of::<Self>()
     };
 
     /// # Safety
-    /// The header meets the invariant for `K`.
+    /// The header's status names `C`.
     #[inline(always)]
-    pub(super) unsafe fn around(header: &Header) -> &Self {
+    pub unsafe fn around(header: &Header) -> &Self {
         // SAFETY: the state follows the header, and `pointer` has the provenance of both.
         unsafe { header.pointer().cast().as_ref() }
     }
 
     /// Where `Cutter::init` writes the state.
     #[inline(always)]
-    pub(super) fn state_place(body: NonNull<Self>) -> *mut K::State {
-        body.as_ptr().wrapping_byte_add(core::mem::offset_of!(Self, state)).cast()
+    pub(super) fn state_place(body: NonNull<Self>) -> *mut C::State {
+        body.as_ptr().wrapping_byte_add(offset_of!(Self, state)).cast()
     }
 
     #[inline(always)]
@@ -54,7 +52,7 @@ impl<K: Cutter> Body<K> {
     }
 
     #[inline(always)]
-    pub(super) fn state(&self) -> &K::State {
+    pub(super) fn state(&self) -> &C::State {
         &self.state
     }
 
@@ -65,120 +63,111 @@ impl<K: Cutter> Body<K> {
 
     #[inline(always)]
     pub(super) fn cursor(&self) -> &Cursor {
-        self.header.cursor()
+        C::cursor(self)
     }
 }
 
-/// What a kind is told when a context is created.
+/// What a cutter is told when a context is created.
 #[derive(Clone, Copy)]
-pub(crate) struct Birth {
+pub(crate) struct InitArgs {
     /// The layout given to `Config::slab`.
     pub chunk: Layout,
-    /// Whether the context's memory can run out. Below 64 bits it always can.
-    pub bounded: bool,
+    /// For a cutter that merges, the length up to which its table is to tell runs apart.
+    pub longest_run: usize,
 }
 
-type Alloc<K> = fn(&Body<K>, Layout, Terms) -> Result<NonNull<u8>>;
-type Free<K> = unsafe fn(&Body<K>, NonNull<u8>, Layout);
-type Resizer<K> = unsafe fn(&Body<K>, NonNull<u8>, Resize) -> Resized;
-type Reset<K> = unsafe fn(&Body<K>);
+/// A request to resize a chunk. Neither size is zero, and the alignments are equal or both at most
+/// `GRAIN`.
+#[derive(Clone, Copy)]
+pub(crate) struct Resize {
+    pub old: Layout,
+    pub new: Layout,
+    /// If the chunk is shrinking, it cannot be copied instead.
+    pub must_shrink_in_place: bool,
+    /// The cutter may move the chunk's bytes itself, since no lock is held.
+    pub may_slide: bool,
+}
 
-/// The operations of a kind.
+impl Resize {
+    /// Tells the checking tools of the bytes that a shrinking chunk gives up.
+    #[inline(always)]
+    pub fn close_tail(self, chunk: NonNull<u8>) {
+        poison::close_tail(chunk, self.new.size(), self.old.size());
+    }
+
+    /// The old size and the new one, rounded up to `GRAIN`.
+    #[inline(always)]
+    pub fn rounded(self) -> (usize, usize) {
+        (round_up(self.old.size(), GRAIN), round_up(self.new.size(), GRAIN))
+    }
+}
+
+/// What a cutter made of a request to resize a chunk.
+pub(crate) enum Resized {
+    /// The chunk now has the new layout and this place, and what it gave up has been closed.
+    At(NonNull<u8>),
+    /// The chunk is alone in this block, which the source should resize. `put_back` is called next.
+    WithBlock(Lifted),
+    /// The chunk must be copied.
+    No,
+}
+
+/// A way of cutting chunks.
 ///
-/// `alloc_fast` and `free_fast` hold only the common case, and are inlined. The rest is one call, of
-/// `alloc_slow` or `free_slow`. Every chunk that a kind is given has its block's provenance.
+/// Every chunk that it is given has its block's provenance. No layout has size zero, except in the
+/// two fast paths. Those are inlined shortcuts, which a caller is free to leave out.
 pub(crate) trait Cutter: Sized + 'static {
-    /// Follows the header in the keeper. Anything in it that changes is in a `Cell`.
+    /// Follows the header in the keeper. Anything in it that changes is in a cell.
     type State;
 
-    const NAME: &'static str;
+    /// Whether it uses the engine, whose heads follow the state and whose sentinel precedes the payload.
+    const MERGES: bool = false;
 
-    /// The bytes at the start of a keeper that the header and the state take, where memory is ample
-    /// and where it is bounded.
-    const AMPLE_SIZE: usize = Body::<Self>::SIZE;
-    const BOUNDED_SIZE: usize = Body::<Self>::SIZE;
-
-    /// Whether its default blocks are half the size of its default keeper where memory is bounded.
-    const HALF_STEPS: bool = false;
-
-    /// Whether `resize` never refuses a chunk that insists on shrinking.
-    const ALWAYS_SHRINKS: bool = false;
-
-    /// The bytes of its keeper that a shared context would like beside its state.
-    const SHARED_EXTRA: usize = 0;
-
-    /// What a header needs for calls through `&Context`. `None` if it has that already.
-    const OPS: Option<&'static Ops> = Some(&Self::OWN_OPS);
-
-    const OWN_OPS: Ops = {
-        let (alloc, free): (Alloc<Self>, Free<Self>) = match Self::IN_SHORTCUT {
-            true => (Self::alloc_slow, Self::free_slow),
-            false => (Self::alloc_apart, Self::free_apart),
-        };
-        let (reset, resize): (Reset<Self>, Resizer<Self>) = (Self::reset, Self::resize);
-        // SAFETY: a reference and a `NonNull` are passed alike, and the table's callers give it a
-        // pointer to a body of this kind. Wrappers that cast it would cost a second call.
-        unsafe {
-            Ops {
-                alloc: transmute::<Alloc<Self>, ops::Alloc>(alloc),
-                free: transmute::<Free<Self>, ops::Free>(free),
-                resize: transmute::<Resizer<Self>, ops::Resizer>(resize),
-                reset: transmute::<Reset<Self>, ops::Reset>(reset),
-            }
-        }
-    };
-
-    /// Whether `AnyKind`'s fast paths do all that this kind's do, so that its table can go straight
-    /// to the slow ones.
-    const IN_SHORTCUT: bool = false;
+    /// Whether `resize` never refuses a chunk that is shrinking.
+    const SHRINKS_IN_PLACE: bool = false;
 
     /// Checks a `Config`'s chunk, before any memory is acquired.
-    #[inline(always)]
-    fn vet(_chunk: Layout) -> Result<()> {
-        Ok(())
-    }
+    const VET: Option<fn(Layout) -> Result<()>> = None;
 
-    /// Writes the state. The default suits a state of no size.
+    /// Writes the state.
     ///
     /// # Safety
-    /// `body` has the provenance of its keeper, and a new header. `vet` has passed the chunk, and
-    /// the size that `birth` calls for is set aside.
-    #[inline(always)]
-    unsafe fn init(_body: NonNull<Body<Self>>, _birth: Birth) {
-        const { assert!(size_of::<Self::State>() == 0) }
-    }
+    /// `body` has the provenance of its keeper, and a new header whose status names this cutter. The
+    /// keeper's reserved bytes cover what it needs, and `VET` has passed the chunk.
+    unsafe fn init(body: NonNull<Body<Self>>, args: InitArgs);
 
     /// Forgets every chunk.
     ///
     /// # Safety
-    /// No chunk is used again. Only the keeper is left, and the cursor is at its start.
+    /// No chunk is used again. Only the keeper is left.
     unsafe fn reset(body: &Body<Self>);
 
-    /// Gives back every block that has no live chunk. `NO_GROW` is not set.
-    fn trim(body: &Body<Self>);
-
-    /// Called when `NO_GROW` has been set or cleared. Clearing it gives back the blocks that became
-    /// empty under it.
-    fn follow_no_grow(body: &Body<Self>) {
-        if !body.blocks().is_frozen(Terms::empty()) {
-            Self::trim(body);
-        }
+    #[inline(always)]
+    fn cursor(body: &Body<Self>) -> &Cursor {
+        body.header().cursor()
     }
-
-    /// # Safety
-    /// The context is new, and its memory is bounded. `extra` is `SHARED_EXTRA` unused bytes among
-    /// the reserved ones of its keeper, aligned to `GRAIN`.
-    unsafe fn take_extra(_body: &Body<Self>, _extra: NonNull<u8>) {}
-
-    /// Gives up some speed for a shorter worst call, since the context is used under a lock. It is
-    /// called after creation, and after each call that may have added a block.
-    fn keep_calls_short(_body: &Body<Self>) {}
 
     /// Allocates a chunk in the common case, and changes nothing otherwise.
     fn alloc_fast(body: &Body<Self>, layout: Layout) -> Option<NonNull<u8>>;
 
-    /// Allocates a chunk that `alloc_fast` did not. One of size zero takes no memory.
-    fn alloc_slow(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>>;
+    /// Allocates a chunk in the blocks that the context has.
+    fn alloc_held(body: &Body<Self>, layout: Layout) -> Option<NonNull<u8>>;
+
+    /// The block for a chunk that `alloc_held` had no room for, unless none could be that large.
+    fn need(body: &Body<Self>, layout: Layout) -> Option<Need>;
+
+    /// Takes in a block, and allocates a chunk in it.
+    ///
+    /// # Safety
+    /// The block was granted for what `need` gave for this layout, and has been admitted.
+    unsafe fn alloc_in(body: &Body<Self>, block: Grant, layout: Layout) -> NonNull<u8>;
+
+    /// Tries once more, and harder, when there is no block to be had. In a shared context, another CPU
+    /// may also have made room since `alloc_held`.
+    #[inline(always)]
+    fn alloc_last_resort(_body: &Body<Self>, _layout: Layout) -> Option<NonNull<u8>> {
+        None
+    }
 
     /// Frees a chunk in the common case, and says whether it did.
     ///
@@ -187,56 +176,8 @@ pub(crate) trait Cutter: Sized + 'static {
     unsafe fn free_fast(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) -> bool;
 
     /// # Safety
-    /// As for `free`, and `free_fast` has refused the chunk.
-    unsafe fn free_slow(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout);
-
-    #[inline]
-    fn alloc(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
-        match Self::alloc_fast(body, layout) {
-            Some(chunk) => Ok(chunk),
-            None => rejoin(Self::alloc_slow(body, layout, terms)),
-        }
-    }
-
-    /// # Safety
     /// `chunk` is a live chunk of this context with this layout, and is not used again.
-    #[inline]
-    unsafe fn free(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
-        // SAFETY: the chunk goes to one of the two.
-        unsafe {
-            if !Self::free_fast(body, chunk, layout) {
-                Self::free_slow(body, chunk, layout);
-            }
-        }
-    }
-
-    /// All of `alloc` as one call, for a caller that has not tried this kind's fast path.
-    #[inline(never)]
-    fn alloc_apart(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
-        Self::alloc_fast(body, layout).map_or_else(|| Self::alloc_slow(body, layout, terms), Ok)
-    }
-
-    /// # Safety
-    /// As for `free`.
-    #[inline(never)]
-    unsafe fn free_apart(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
-        // SAFETY: the contract is the same.
-        unsafe { Self::free(body, chunk, layout) }
-    }
-
-    /// Resizes a chunk where it is in the common case, and says whether it did.
-    ///
-    /// # Safety
-    /// `chunk` is a live chunk of this context with the layout `old`.
-    #[inline(always)]
-    unsafe fn resize_fast(
-        _body: &Body<Self>,
-        _chunk: NonNull<u8>,
-        _old: Layout,
-        _new: Layout,
-    ) -> bool {
-        false
-    }
+    unsafe fn free(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout, out: &mut Outgoing);
 
     /// Changes a chunk's size without copying it, if it can.
     ///
@@ -245,18 +186,49 @@ pub(crate) trait Cutter: Sized + 'static {
     /// `Resize` describes.
     unsafe fn resize(body: &Body<Self>, chunk: NonNull<u8>, resize: Resize) -> Resized;
 
-    /// Examines the state, and returns the bytes that are free.
+    /// Takes back the block that `resize` lifted, and returns its chunk, which now has `layout` and
+    /// takes `len` bytes.
+    ///
+    /// # Safety
+    /// `now` is that block, or what the source made of it. `len` is one of the lifted block's two, and
+    /// there is room for it.
+    #[inline(always)]
+    unsafe fn put_back(
+        body: &Body<Self>,
+        lifted: &Lifted,
+        now: Grant,
+        len: usize,
+        _layout: Layout,
+    ) -> NonNull<u8> {
+        // SAFETY: a cutter that lifts other blocks than own ones has its own method.
+        unsafe { body.blocks().put_back_own(lifted, now, len) }
+    }
+
+    /// Retires the empty blocks that it keeps in reserve, in a bounded number of steps.
+    #[inline(always)]
+    fn retire_spares(_body: &Body<Self>, _out: &mut Outgoing) {}
+
+    /// Retires every block that has no live chunk.
+    fn trim(body: &Body<Self>, out: &mut Outgoing);
+
+    /// Examines the state, and returns the free bytes that are not at the cursor.
     fn survey(body: &Body<Self>, audit: &mut Audit<'_>) -> core::result::Result<usize, Fault>;
 }
 
-/// Passes a slow path's result back to an inlined caller.
-///
-/// Without the opaque step on the error, the compiler merges this result with the fast path's
-/// `Ok`, and the caller then tests that `Ok` on every allocation: two more instructions on eight.
-#[inline(always)]
-fn rejoin(result: Result<NonNull<u8>>) -> Result<NonNull<u8>> {
-    match result {
-        Ok(chunk) => Ok(chunk),
-        Err(error) => Err(core::hint::black_box(error)),
+/// For the cutters that tell a chunk with a block of its own by its size and its address. Such a
+/// chunk takes its size, rounded up to `GRAIN`.
+impl<C: Cutter> Body<C> {
+    #[inline(always)]
+    pub(super) fn need_own(layout: Layout) -> Option<Need> {
+        Need::own(round_up(layout.size(), GRAIN), layout)
+    }
+
+    /// # Safety
+    /// As for `Cutter::alloc_in`, where the need was `need_own`.
+    #[inline(always)]
+    pub(super) unsafe fn alloc_in_own(&self, block: Grant, layout: Layout) -> NonNull<u8> {
+        // SAFETY: the block has room for this and its record.
+        unsafe { self.blocks().link_own(block, layout.align(), round_up(layout.size(), GRAIN)) };
+        block.cast()
     }
 }

@@ -1,15 +1,32 @@
-//! How a context cuts chunks. Each kind has a file, and knows nothing of the others.
+//! How a context cuts chunks.
+//!
+//! | kind | its cutter where memory is bounded | where it is ample | in a shared context |
+//! |---|---|---|---|
+//! | `AllocSet` | `merging` | `classes` | `merging` |
+//! | `Generation` | `merging` | `merging` | `merging` |
+//! | `Bump` | `bump` | `bump` | `merging` |
+//! | `Slab` | `slab` | `slab` | `slab` |
+//!
+//! The cutters know nothing of each other, or of the source. `driver` runs their steps.
 
 pub mod any;
+#[cfg(target_pointer_width = "64")]
+mod classes;
 mod cutter;
+mod dispatch;
+pub(crate) mod driver;
+mod merging;
 
-pub use cutter::Kind;
-pub(crate) use cutter::{Birth, Body, Cutter};
+pub(crate) use cutter::{Body, Cutter, InitArgs};
+pub(crate) use dispatch::Dispatch;
+pub use dispatch::Kind;
 
 use crate::base::fault::Fault;
 use crate::raw::audit::Audit;
+use crate::raw::blocks::Outgoing;
 use crate::raw::header::Header;
-use crate::raw::status::TAGS;
+use crate::raw::status::{Marks, TAGS};
+use merging::Merging;
 
 /// The list of the kinds. It gives each one's module and type to the macro `$then`.
 macro_rules! for_each_kind {
@@ -31,28 +48,35 @@ pub(crate) trait Listed: Kind {
     const TAG: u32;
 }
 
-/// Evaluates `$call` with a header's kind and its body, or `$damaged` if its tag names no kind.
-macro_rules! by_tag {
-    ($header:ident, [$($kind:ty),*], |$K:ident, $body:ident| $call:expr, $damaged:expr) => {
+/// Evaluates `$call` with the cutter that a header's status names, and its body.
+macro_rules! by_status {
+    ($header:ident, [$($kind:ty),*], |$C:ident, $body:ident| $call:expr) => {
         match $header.status().tag() {
-            $(<$kind>::TAG => {
-                type $K = $kind;
-                // SAFETY: the tag names the header's kind.
-                let $body = unsafe { Body::<$K>::around($header) };
+            $(<$kind>::TAG if !$header.status().any(Marks::MERGES) => {
+                type $C = <$kind as Dispatch>::Ample;
+                // SAFETY: a context that does not merge has its kind's cutter for ample memory.
+                let $body = unsafe { Body::<$C>::around($header) };
                 $call
             })*
-            _ => $damaged,
+            _ => {
+                type $C = Merging;
+                // SAFETY: every tag is on the list, so the status has `MERGES`.
+                let $body = unsafe { Body::<$C>::around($header) };
+                $call
+            }
         }
     };
 }
 
-/// Declares the kinds, and the calls that go by a header's tag. Those are the rare ones.
-/// They are not in a kind's table of operations, so only a program that uses them links them.
+/// Declares the kinds, and the calls that go by a header's status. Those are the rare ones. They are
+/// not in the table of operations, so only a program that uses them links them.
 macro_rules! declare {
     ($($module:ident::$kind:ident,)*) => {
         enum Tag {
             $($kind,)*
         }
+
+        const _: () = assert!([$(Tag::$kind,)*].len() == TAGS as usize);
 
         $(
             pub mod $module;
@@ -62,17 +86,15 @@ macro_rules! declare {
             impl Listed for $module::$kind {
                 const TAG: u32 = Tag::$kind as u32;
             }
-
-            const _: () = assert!($module::$kind::TAG < TAGS);
         )*
 
         /// The most that any kind's header and state take where memory is ample.
         pub const LARGEST_BODY: usize = {
             let mut most = 0;
-            $(if $module::$kind::AMPLE_SIZE > most {
-                most = $module::$kind::AMPLE_SIZE;
+            $(if Body::<<$module::$kind as Dispatch>::Ample>::SIZE > most {
+                most = Body::<<$module::$kind as Dispatch>::Ample>::SIZE;
             })*
-            most
+            crate::base::arith::stride(most)
         };
 
         /// The name of a header's kind.
@@ -80,29 +102,34 @@ macro_rules! declare {
             [$($module::$kind::NAME,)*].get(header.status().tag() as usize).copied().unwrap_or("")
         }
 
-        fn trim(header: &Header) {
-            by_tag!(header, [$($module::$kind),*], |K, body| K::trim(body), ())
+        fn trim(header: &Header, out: &mut Outgoing) {
+            by_status!(header, [$($module::$kind),*], |C, body| <C as Cutter>::trim(body, out))
         }
 
-        fn follow_no_grow(header: &Header) {
-            by_tag!(header, [$($module::$kind),*], |K, body| K::follow_no_grow(body), ())
-        }
-
-        /// Whether the kind with this tag never refuses a chunk that insists on shrinking.
-        pub fn always_shrinks(tag: u32) -> bool {
-            [$($module::$kind::ALWAYS_SHRINKS,)*].get(tag as usize) == Some(&true)
-        }
-
-        /// See `Cutter::keep_calls_short`.
-        pub fn keep_calls_short(header: &Header) {
-            by_tag!(header, [$($module::$kind),*], |K, body| K::keep_calls_short(body), ())
-        }
-
-        /// Examines the state of a header's kind, and returns the bytes that are free.
-        pub fn survey(header: &Header, audit: &mut Audit<'_>) -> Result<usize, Fault> {
-            by_tag!(header, [$($module::$kind),*], |K, body| K::survey(body, audit), Err(Fault::Tree))
+        /// Examines the state of a header's cutter, and compares it with the count of free bytes.
+        pub fn survey(header: &Header, audit: &mut Audit<'_>) -> Result<(), Fault> {
+            let found = by_status!(header, [$($module::$kind),*], |C, body| {
+                if !audit.covers(body.cursor()) {
+                    return Err(Fault::Cursor);
+                }
+                C::survey(body, audit)?
+            });
+            let blocks = header.blocks();
+            if found + blocks.abandoned() == blocks.spare() { Ok(()) } else { Err(Fault::FreeList) }
         }
     };
 }
 
 for_each_kind!(declare);
+
+/// The bytes that a context holds and could allocate.
+#[inline]
+pub fn free_bytes(header: &Header) -> usize {
+    let cursor = if header.status().any(Marks::MERGES) {
+        // SAFETY: the status names this cutter.
+        unsafe { Body::<Merging>::around(header) }.cursor()
+    } else {
+        header.cursor()
+    };
+    cursor.room() + header.blocks().spare()
+}

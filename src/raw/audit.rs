@@ -11,26 +11,19 @@ pub struct Audit<'b> {
     /// The last payload that held an address, and so the likeliest to hold the next.
     recent: Range<usize>,
     /// More free bytes than the context holds mean that a list loops.
+    #[cfg(target_pointer_width = "64")]
     bytes_left: usize,
-    is_strict: bool,
 }
 
 impl<'b> Audit<'b> {
-    /// Looks each address up among the blocks.
-    pub fn strict(blocks: &'b Blocks) -> Self {
+    pub fn new(blocks: &'b Blocks) -> Self {
         let recent = blocks.keeper_start().addr().get()..blocks.keeper_end();
-        Self { blocks, recent, bytes_left: blocks.held(), is_strict: true }
-    }
-
-    /// Takes any address for one in a block, which spares the search.
-    pub fn trusting(blocks: &'b Blocks) -> Self {
-        Self { recent: 0..usize::MAX, is_strict: false, ..Self::strict(blocks) }
-    }
-
-    /// Whether the free lists are to be followed. If not, a kind that counts its free bytes only
-    /// reads that count, since a shared context's figures are taken under its lock.
-    pub fn is_strict(&self) -> bool {
-        self.is_strict
+        Self {
+            blocks,
+            recent,
+            #[cfg(target_pointer_width = "64")]
+            bytes_left: blocks.held(),
+        }
     }
 
     /// Whether the `len` bytes at `addr` are aligned, and where a block keeps its chunks.
@@ -53,6 +46,7 @@ impl<'b> Audit<'b> {
     }
 
     /// Like `contains`, and counts the bytes as free.
+    #[cfg(target_pointer_width = "64")]
     pub fn accept(&mut self, addr: usize, len: usize) -> bool {
         let Some(left) = self.bytes_left.checked_sub(len) else { return false };
         self.bytes_left = left;

@@ -31,6 +31,15 @@ impl Cursor {
         self.end.set(end);
     }
 
+    /// Gives up the bytes before `at`.
+    ///
+    /// # Safety
+    /// `at` is within the cursor's range, and meets the invariant.
+    #[inline(always)]
+    pub unsafe fn advance_to(&self, at: NonNull<u8>) {
+        self.at.set(at);
+    }
+
     /// Where the next chunk will start.
     #[inline(always)]
     pub fn at(&self) -> NonNull<u8> {
@@ -50,6 +59,7 @@ impl Cursor {
 
     /// Takes `size` bytes, rounded up to `GRAIN`. The rounding costs nothing where the compiler
     /// knows that the size is small and already rounded.
+    #[cfg(target_pointer_width = "64")]
     #[inline(always)]
     pub fn cut(&self, size: usize) -> Option<NonNull<u8>> {
         // SAFETY: the argument is a stride.

@@ -40,7 +40,7 @@ impl Family {
     pub unsafe fn announce(child: NonNull<Header>, parent: &Header) {
         // SAFETY: the node is the one that `new` took from this list, which has not changed since.
         unsafe { parent.family().children.commit(node_of(child)) };
-        parent.status().note_extras();
+        parent.status().set_needs_teardown();
     }
 
     /// Makes a context the newest child of another parent.
@@ -57,7 +57,7 @@ impl Family {
             parent.family().children.push(node_of(child.pointer()));
         }
         child.family().parent.set(Some(NonNull::from(parent)));
-        parent.status().note_extras();
+        parent.status().set_needs_teardown();
     }
 
     /// Takes the context off its parent's list.
@@ -69,16 +69,6 @@ impl Family {
         debug_assert!(self.parent().is_some());
         // SAFETY: a context with a parent is on that parent's list.
         unsafe { self.siblings.unlink() }
-    }
-
-    /// Makes the context a root.
-    ///
-    /// # Safety
-    /// It has a parent, on which it no longer relies for a source or a limit.
-    pub unsafe fn orphan(&self) {
-        // SAFETY: with no parent, the links to its siblings are not read.
-        unsafe { self.leave() };
-        self.parent.set(None);
     }
 
     #[inline(always)]

@@ -2,19 +2,19 @@
 
 #![forbid(unsafe_code)]
 
-use crate::base::arith::{self, BLOCK_MAX, GRAIN, PAD_MAX, SMALL_MAX};
+use super::blocks::ORDINARY_MAX;
+use crate::base::arith::{self, GRAIN, PAD_MAX, SMALL_MAX};
 use crate::source::contract::Hints;
 use core::{alloc::Layout, num::NonZero};
 
 /// By default, blocks grow to the source's hint doubled this many times.
 const DEFAULT_DOUBLINGS: u32 = if usize::BITS > 16 { 7 } else { 1 };
 
-/// The bytes that a context takes in ordinary steps even when it expects to need them.
-const FEW_STEPS: usize = 1024;
+/// No bound is above this, which leaves a source room to round it up.
+const STEP_MAX: usize = ORDINARY_MAX / 2;
 
-/// No expectation makes a block larger than this. Its cost is by then spread over many chunks, and
-/// more sizes would only give `Recycle` more to keep.
-const LEAP_MAX: usize = 2048;
+/// A context that is only being filled wishes to double, in blocks of up to this many first ones.
+const FILLING_STEPS: usize = 16;
 
 /// The bounds on a context's ordinary blocks.
 #[derive(Clone, Copy, Debug)]
@@ -36,22 +36,23 @@ impl Growth {
     /// A `max` below `first` is raised to it.
     #[inline(always)]
     pub const fn new(first: usize, max: usize) -> Self {
-        let max = if max < first { first } else { max };
+        let first = if first < STEP_MAX { first } else { STEP_MAX };
+        let max = if max < first {
+            first
+        } else if max < STEP_MAX {
+            max
+        } else {
+            STEP_MAX
+        };
         Self { first: at_least_one(first), max: Some(at_least_one(max)) }
     }
 
-    /// The default on a source with these hints. Its `first` is at most `BLOCK_MAX`.
+    /// The default on a source with these hints.
     #[inline]
     pub fn hinted(hints: Hints) -> Self {
-        let first = hints.block_size.clamp(1, BLOCK_MAX >> DEFAULT_DOUBLINGS);
+        let first = hints.block_size.clamp(1, STEP_MAX >> DEFAULT_DOUBLINGS);
         let max = NonZero::new(first << DEFAULT_DOUBLINGS).filter(|_| !hints.block_per_chunk);
         Self { first: at_least_one(first), max }
-    }
-
-    /// The same bounds, with a first block of half the size if `halve` is set.
-    #[inline(always)]
-    pub fn halved_if(self, halve: bool) -> Self {
-        Self { first: at_least_one(self.first() >> u32::from(halve)), ..self }
     }
 
     /// The same bounds, with a first block that suits a limit of `max` bytes.
@@ -63,7 +64,7 @@ impl Growth {
     /// The same bounds, with ordinary blocks that may be as large as `size`.
     #[inline(always)]
     pub fn reaching(self, size: usize) -> Self {
-        Self { max: NonZero::new(self.max().max(size)), ..self }
+        Self { max: NonZero::new(self.max().max(size.min(STEP_MAX).max(self.first()))), ..self }
     }
 
     #[inline(always)]
@@ -134,28 +135,11 @@ impl Growth {
         size.min(self.max())
     }
 
-    /// The size of a first block for a context that is `expected` to grow by that many bytes: `first`,
-    /// doubled up to three times. Where a few steps would do, it takes those, and wastes nothing.
+    /// The block that a context would like while it is only being filled: twice what it holds.
     #[inline]
-    pub fn first_for(self, expected: usize) -> usize {
-        let mut size = self.first();
-        if expected > FEW_STEPS {
-            while size < expected.min(LEAP_MAX) && size / 8 < self.first() {
-                size *= 2;
-            }
-        }
-        size.min(self.max())
-    }
-
-    /// Like `next_block`, for a kind that loses nothing at the end of a block and so can take small
-    /// steps. Each is within a 32nd of what is `held`.
-    #[inline]
-    pub fn next_step(self, held: usize) -> usize {
-        let mut size = self.first();
-        while size <= held >> 6 {
-            size *= 2;
-        }
-        size.min(self.max())
+    pub fn while_filling(self, held: usize) -> usize {
+        let most = (self.first().min(STEP_MAX / FILLING_STEPS) * FILLING_STEPS).min(self.max());
+        2 * held.min(most / 2)
     }
 }
 
@@ -172,6 +156,6 @@ mod tests {
         assert_eq!(sizes, [8192, 16384]);
         let sizes = [8192, 16384, 65536].map(|held| next(8192, usize::MAX, held, 8000));
         assert_eq!(sizes, [8192, 16384, 32768]);
-        assert_eq!(next(usize::MAX, usize::MAX, usize::MAX, 8), usize::MAX);
+        assert_eq!(next(usize::MAX, usize::MAX, usize::MAX, 8), super::STEP_MAX);
     }
 }

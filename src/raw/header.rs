@@ -1,27 +1,26 @@
 //! The part of a context that every kind has.
 //!
 //! ```text
-//! keeper:  | Header | kind's state | [source] | [limit] | chunks ...        unused |
+//! keeper:  | Header | kind's state | [limit] | [source] | chunks ...        unused |
 //!                                                        ^ start   ^ cursor        ^ end
 //! ```
 
-use super::bequest::Bequest;
 use super::blocks::Blocks;
 use super::callback::{Callbacks, Ending};
 use super::cursor::Cursor;
 use super::family::Family;
 use super::ledger::Ledger;
 use super::ops::Ops;
-use super::status::{Marks, Status};
+use super::status::Status;
 use crate::base::fault::{Corruption, Fault};
 use core::{cell::Cell, mem::MaybeUninit, mem::offset_of, ptr::NonNull};
 
 /// Invariants, which hold whenever code outside this crate runs:
 ///
-/// - The header is at the start of its keeper, and the state of the kind that its tag names
+/// - The header is at the start of its keeper, and the state of the cutter that its status names
 ///   follows it.
 /// - The cursor is in one of the blocks.
-/// - The status has `EXTRAS` if there is a child or a callback.
+/// - The status has `NEEDS_TEARDOWN` if there is a child or a callback.
 /// - Nothing ever holds a `&mut Header`.
 #[repr(C)]
 pub struct Header {
@@ -30,16 +29,14 @@ pub struct Header {
     cursor: Cursor,
     /// Smaller chunks have free lists that may be used inline. Zero unless the kind says otherwise.
     #[cfg(target_pointer_width = "64")]
-    listed: Cell<usize>,
+    inline_list_limit: Cell<u32>,
     /// Smaller chunks may be cut at the cursor as they are, even if they are not small.
     #[cfg(target_pointer_width = "64")]
-    plain: Cell<usize>,
+    inline_cut_limit: Cell<u32>,
     family: Family,
-    /// Between fields that start at zero, a long run of which would link `memset`.
+    /// It lies between fields that start at zero, so that the compiler does not clear those with
+    /// `memset`.
     name: &'static str,
-    /// As above. Beside `family` it would make such a run.
-    #[cfg(not(target_pointer_width = "64"))]
-    listed: Cell<usize>,
     /// The table of this header's kind, once `set_ops` has been called.
     ops: Cell<MaybeUninit<&'static Ops>>,
     callbacks: Callbacks,
@@ -73,9 +70,10 @@ impl Header {
             keeper.cast().write(Self {
                 blocks,
                 cursor,
-                listed: Cell::new(0),
                 #[cfg(target_pointer_width = "64")]
-                plain: Cell::new(0),
+                inline_list_limit: Cell::new(0),
+                #[cfg(target_pointer_width = "64")]
+                inline_cut_limit: Cell::new(0),
                 family,
                 callbacks,
                 name,
@@ -140,38 +138,6 @@ impl Header {
         unsafe { self.cursor.aim(start, start.addr().get()) }
     }
 
-    /// The same for a context that is created again in the same place.
-    #[inline(always)]
-    fn identity(&self) -> usize {
-        self.name.as_ptr().addr() ^ self.pointer().addr().get()
-    }
-
-    /// Notes the bytes of the blocks that are about to go, for the context's heir.
-    #[inline(always)]
-    pub fn bequeath(&self) {
-        let (supply, grown) = (self.blocks.supply(), self.blocks.grown());
-        // On 64 bits, a bounded source is one of the reasons for `ODD_HINTS`, which is at hand.
-        let bounded = cfg!(not(target_pointer_width = "64")) || self.status().any(Marks::ODD_HINTS);
-        if Bequest::IS_KEPT && bounded && grown != 0 {
-            supply.bequest().leave(self.identity(), grown);
-        }
-    }
-
-    /// The size that the next block should at least have. It is the usual first size, unless this is
-    /// the context's first growth and it is heir to more. With no bequests it sets no bound.
-    #[inline]
-    pub fn first_step(&self) -> usize {
-        if !Bequest::IS_KEPT {
-            return 0;
-        }
-        let is_first = self.blocks.grown() == 0;
-        self.blocks.growth().first_for(if is_first {
-            self.blocks.supply().bequest().claim(self.identity())
-        } else {
-            0
-        })
-    }
-
     /// # Safety
     /// `ops` is the table of this header's kind.
     #[inline(always)]
@@ -211,7 +177,7 @@ impl Header {
         chunk: NonNull<u8>,
         value: T,
     ) -> NonNull<T> {
-        self.status().note_extras();
+        self.status().set_needs_teardown();
         // SAFETY: the chunk lasts until the reset or delete, which runs the callbacks first.
         unsafe { self.callbacks.push::<T, E>(chunk, value) }
     }
@@ -223,35 +189,29 @@ impl Header {
 }
 
 /// The bounds on what is done inline.
+#[cfg(target_pointer_width = "64")]
 impl Header {
     #[inline(always)]
-    pub fn listed(&self) -> usize {
-        self.listed.get()
+    pub fn inline_list_limit(&self) -> usize {
+        self.inline_list_limit.get() as usize
     }
 
     /// # Safety
-    /// The kind's state has the lists that `bound` promises to the inlined paths.
+    /// The kind's state has the lists that `limit` promises to the inlined paths.
     #[inline(always)]
-    pub unsafe fn list(&self, bound: usize) {
-        self.listed.set(bound);
+    pub unsafe fn set_inline_list_limit(&self, limit: u32) {
+        self.inline_list_limit.set(limit);
     }
 
-    #[cfg(target_pointer_width = "64")]
     #[inline(always)]
-    pub fn plain(&self) -> usize {
-        self.plain.get()
+    pub fn inline_cut_limit(&self) -> usize {
+        self.inline_cut_limit.get() as usize
     }
 
     /// # Safety
-    /// To the kind, a chunk of fewer than `bound` bytes that was cut at the cursor is like any other.
-    #[cfg(target_pointer_width = "64")]
+    /// To the kind, a chunk of fewer than `limit` bytes that was cut at the cursor is like any other.
     #[inline(always)]
-    pub unsafe fn set_plain(&self, bound: usize) {
-        self.plain.set(bound);
-    }
-
-    #[inline(always)]
-    pub fn unlist(&self) {
-        self.listed.set(0);
+    pub unsafe fn set_inline_cut_limit(&self, limit: usize) {
+        self.inline_cut_limit.set(u32::try_from(limit).unwrap_or(u32::MAX));
     }
 }

@@ -121,7 +121,7 @@ impl Ledger {
     }
 
     /// Takes an entry out, by putting any leaf below it in its place.
-    fn remove(&self, place: Place, gone: Found) -> Result<(), Fault> {
+    fn unlink(&self, place: Place, gone: Found) -> Result<(), Fault> {
         let (mut leaf, mut leaf_place) = (gone, None);
         while let Some((side, at)) = (0..2).find_map(|side| Some((side, leaf.entry.below[side]?))) {
             // SAFETY: `at` is a link in a sealed entry.
@@ -164,9 +164,9 @@ impl Ledger {
 
     /// Takes a chunk's entry out, and returns its padded layout. After a misuse it keeps the
     /// fault and returns `None`, and the chunk must be left alone.
-    pub fn strike(&self, header: &Header, chunk: NonNull<u8>, layout: Layout) -> Option<Layout> {
+    pub fn remove(&self, header: &Header, chunk: NonNull<u8>, layout: Layout) -> Option<Layout> {
         if layout.size() != 0 || chunk != dangling(layout.align()) {
-            self.try_strike(header, chunk, layout)
+            self.try_remove(header, chunk, layout)
                 .map_err(|fault| self.note(header, fault))
                 .ok()?;
         }
@@ -174,14 +174,14 @@ impl Ledger {
     }
 
     /// Whether this is a live chunk with this layout. It keeps the fault if not.
-    pub fn vouches(&self, header: &Header, chunk: NonNull<u8>, layout: Layout) -> bool {
+    pub fn is_live(&self, header: &Header, chunk: NonNull<u8>, layout: Layout) -> bool {
         self.judge(header, chunk, layout).map_err(|fault| self.note(header, fault)).is_ok()
     }
 
-    fn try_strike(&self, header: &Header, ptr: NonNull<u8>, layout: Layout) -> Result<(), Fault> {
+    fn try_remove(&self, header: &Header, ptr: NonNull<u8>, layout: Layout) -> Result<(), Fault> {
         let (place, found) = self.judge(header, ptr, layout)?;
         self.last_freed.set(ptr.addr().get());
-        self.remove(place, found)
+        self.unlink(place, found)
     }
 
     /// Finds the entry of a chunk that is whole, and has this layout.

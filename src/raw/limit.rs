@@ -2,11 +2,7 @@
 //!
 //! Limits as wrappers around the source would recurse, and `child_in` would escape them.
 
-use super::growth::Growth;
-use super::supply::{Grant, Reply, Supply};
-use crate::base::error::{AllocError, Result};
-use crate::source::contract::granted_layout;
-use core::{alloc::Layout, cell::Cell, iter, ptr::NonNull};
+use core::{cell::Cell, iter, ptr::NonNull};
 
 /// Invariant: `outer` outlives this record. It is in the keeper of an ancestor.
 pub struct Limit {
@@ -17,69 +13,21 @@ pub struct Limit {
     /// The count, below `LOWERED`.
     refusals: Cell<u32>,
     outer: Cell<Option<NonNull<Limit>>>,
-    calls: &'static Calls,
 }
 
 /// The limit has been lowered, and so may hold more than its `max`. A field of its own would add 8
 /// bytes to each keeper that has a limit.
 const LOWERED: u32 = 1 << 31;
 
-/// What every context needs from its limits. It is reached through the record, so that a program
-/// that creates no limit links none of it.
-struct Calls {
-    room: fn(&Limit) -> usize,
-    scale: fn(&Limit, Growth) -> Growth,
-    acquire: fn(&Limit, Supply<'_>, Layout, bool) -> Reply,
-    recharge: fn(&Limit, usize, usize),
-}
-
-const CALLS: Calls = Calls {
-    room: |nearest| nearest.chain().iter().fold(usize::MAX, |room, limit| room.min(limit.left())),
-    scale: |nearest, growth| {
-        growth
-            .under_limit(nearest.chain().iter().fold(usize::MAX, |max, limit| max.min(limit.max())))
-    },
-    acquire: |nearest, supply, layout, counts| {
-        Reply::pack(nearest.chain().acquire_charged(supply, layout, counts))
-    },
-    recharge: |nearest, old, new| {
-        for limit in nearest.chain().iter() {
-            limit.held.set(limit.held() - old + new);
-            limit.peak.set(limit.peak().max(limit.held()));
-        }
-    },
-};
-
 impl Limit {
-    /// # Safety
-    /// The limits of `outer` outlive this one.
-    #[inline]
-    pub unsafe fn new(max: usize, outer: Chain<'_>) -> Self {
-        let (held, peak, refusals) = (Cell::new(0), Cell::new(0), Cell::new(0));
-        Self {
-            max: Cell::new(max),
-            held,
-            peak,
-            refusals,
-            outer: Cell::new(outer.pointer()),
-            calls: &CALLS,
-        }
-    }
-
-    /// Moves a limit that has been charged once into its keeper. It goes field by field, since a
-    /// copy of the whole would link `memcpy` into a small program.
+    /// A limit that holds a keeper of `held` bytes.
     ///
     /// # Safety
-    /// `place` is valid for a write, and the outer limits outlive it.
+    /// The limits of `outer` outlive this one.
     #[inline(always)]
-    pub unsafe fn move_to(self, place: NonNull<Self>) {
-        // SAFETY: the outer limits are the same, and the record is written before it is borrowed.
-        let moved = unsafe {
-            place.write(Self::new(self.max(), self.outer()));
-            place.as_ref()
-        };
-        moved.held.set(self.held());
-        moved.peak.set(self.held());
+    pub unsafe fn new(max: usize, held: usize, outer: Chain<'_>) -> Self {
+        let (max, held, peak) = (Cell::new(max), Cell::new(held), Cell::new(held));
+        Self { max, held, peak, refusals: Cell::new(0), outer: Cell::new(outer.pointer()) }
     }
 
     #[inline(always)]
@@ -118,12 +66,6 @@ impl Limit {
         self.max().saturating_sub(self.held())
     }
 
-    /// This limit, and those above it.
-    #[inline(always)]
-    pub fn chain(&self) -> Chain<'_> {
-        Chain(Some(self))
-    }
-
     /// The limits above this one.
     #[inline(always)]
     pub fn outer(&self) -> Chain<'_> {
@@ -135,13 +77,6 @@ impl Limit {
     /// The limits of `outer` outlive this one, which is not among them.
     pub unsafe fn set_outer(&self, outer: Chain<'_>) {
         self.outer.set(outer.pointer());
-    }
-
-    /// Counts a request that this limit refused.
-    #[inline]
-    pub fn refuse(&self) -> AllocError {
-        self.refusals.update(|word| word + u32::from(self.refusals() < LOWERED - 1));
-        AllocError::LimitExceeded
     }
 }
 
@@ -176,15 +111,15 @@ impl<'a> Chain<'a> {
     }
 
     /// The most that can be charged.
-    #[inline(always)]
+    #[cfg_attr(not(memcx_small), inline)]
     pub fn room(self) -> usize {
-        self.0.map_or(usize::MAX, |limit| (limit.calls.room)(limit))
+        self.iter().fold(usize::MAX, |room, limit| room.min(limit.left()))
     }
 
-    /// A source's default sizes, made to suit the tightest limit.
-    #[inline(always)]
-    pub fn scale(self, growth: Growth) -> Growth {
-        self.0.map_or(growth, |limit| (limit.calls.scale)(limit, growth))
+    /// The lowest of the limits.
+    #[inline]
+    pub fn budget(self) -> usize {
+        self.iter().fold(usize::MAX, |budget, limit| budget.min(limit.max()))
     }
 
     /// Whether any of the limits could refuse a block.
@@ -192,36 +127,22 @@ impl<'a> Chain<'a> {
         self.iter().any(|limit| limit.max() != usize::MAX)
     }
 
-    /// The nearest limit that has no room for `bytes`.
+    /// Has the nearest limit that has no room for `bytes` count a refusal, if there is one.
     #[inline]
-    pub fn refuser(self, bytes: usize) -> Option<&'a Limit> {
-        self.iter().find(|limit| limit.left() < bytes)
-    }
-
-    /// Acquires a block, and charges it. A limit that refuses counts that only if `counts`.
-    #[inline(always)]
-    pub fn acquire(self, supply: Supply<'_>, layout: Layout, counts: bool) -> Result<Grant> {
-        match self.0 {
-            None => supply.acquire(layout),
-            Some(limit) => (limit.calls.acquire)(limit, supply, layout, counts).unpack(),
+    pub fn count_refusal(self, bytes: usize) {
+        if let Some(limit) = self.iter().find(|limit| limit.left() < bytes) {
+            limit.refusals.update(|word| word + u32::from(limit.refusals() < LOWERED - 1));
         }
     }
 
+    /// Charges `bytes` if there is room, and says whether there was.
     #[inline(always)]
-    fn acquire_charged(self, supply: Supply<'_>, layout: Layout, counts: bool) -> Result<Grant> {
-        let mut refuser = self.refuser(layout.size());
-        if refuser.is_none() {
-            let block = supply.acquire(layout)?;
-            // The source may have granted more than it was asked for.
-            refuser = self.refuser(block.len());
-            if refuser.is_none() {
-                self.charge(block.len());
-                return Ok(block);
-            }
-            // SAFETY: the block was just granted for this layout.
-            unsafe { supply.release(block.cast(), granted_layout(block, layout)) };
+    pub fn try_charge(self, bytes: usize) -> bool {
+        let has_room = bytes <= self.room();
+        if has_room {
+            self.charge(bytes);
         }
-        Err(refuser.filter(|_| counts).map_or(AllocError::LimitExceeded, Limit::refuse))
+        has_room
     }
 
     #[inline(always)]
@@ -241,10 +162,11 @@ impl<'a> Chain<'a> {
     }
 
     /// Replaces a charge of `old` bytes with one of `new`.
-    #[inline]
+    #[cfg_attr(not(memcx_small), inline)]
     pub fn recharge(self, old: usize, new: usize) {
-        if let Some(limit) = self.0 {
-            (limit.calls.recharge)(limit, old, new);
+        for limit in self.iter() {
+            limit.held.set(limit.held() - old + new);
+            limit.peak.set(limit.peak().max(limit.held()));
         }
     }
 }

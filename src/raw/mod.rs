@@ -3,7 +3,6 @@
 //! A [`header::Header`] is made of small parts, each of which keeps its own fields and invariants.
 
 pub mod audit;
-pub mod bequest;
 pub mod blocks;
 pub mod callback;
 pub mod cursor;
@@ -13,8 +12,9 @@ pub mod header;
 #[cfg_attr(not(feature = "checks"), path = "no_ledger.rs")]
 pub mod ledger;
 pub mod limit;
+pub mod mode;
 pub mod ops;
 pub mod scrub;
-pub mod site;
+pub mod source_ref;
 pub mod status;
-pub mod supply;
+pub mod stored;

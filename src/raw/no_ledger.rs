@@ -18,12 +18,12 @@ impl Ledger {
     pub unsafe fn enter(&self, _: NonNull<u8>, _: Layout) {}
 
     #[inline(always)]
-    pub fn strike(&self, _: &Header, _: NonNull<u8>, layout: Layout) -> Option<Layout> {
+    pub fn remove(&self, _: &Header, _: NonNull<u8>, layout: Layout) -> Option<Layout> {
         poison::pad(layout).ok()
     }
 
     #[inline(always)]
-    pub fn vouches(&self, _: &Header, _: NonNull<u8>, _: Layout) -> bool {
+    pub fn is_live(&self, _: &Header, _: NonNull<u8>, _: Layout) -> bool {
         true
     }
 

@@ -1,51 +1,43 @@
 //! Clearing memory that a context has finished with.
 
-use crate::base::{arith, poison};
+use crate::base::arith::{self, WORD};
+use crate::base::poison;
 use core::ptr::NonNull;
 
 /// Ends a context's use of some memory, before the source or a reset reuses it.
 ///
 /// # Safety
-/// The `len` bytes at `start`, which is aligned to `GRAIN`, are writable and unused.
-#[inline(always)]
-pub unsafe fn scrub(start: NonNull<u8>, len: usize, wipe: bool) {
-    debug_assert!(arith::is_aligned(start));
-    // SAFETY: the bytes are writable and unused.
-    unsafe { poison::fill(start, len) };
-    if wipe {
-        // SAFETY: as above, and they start aligned.
-        unsafe { zero(start, len) };
-    }
-}
-
-/// Zeroes memory at any address, with writes that the compiler cannot drop.
-///
-/// # Safety
 /// The `len` bytes at `start` are writable and unused.
-#[cold]
-#[inline(never)]
-pub unsafe fn wipe(start: NonNull<u8>, len: usize) {
-    let head = arith::padding(start.addr().get(), arith::GRAIN).min(len);
-    for at in 0..head {
-        // SAFETY: within `len`.
-        unsafe { start.add(at).write_volatile(0) };
+#[inline(always)]
+pub unsafe fn scrub(start: NonNull<u8>, len: usize, wipes: bool) {
+    // SAFETY: the bytes are writable and unused.
+    unsafe {
+        poison::fill(start, len);
+        if wipes {
+            wipe(start, len);
+        }
     }
-    // SAFETY: the rest is empty, or starts aligned.
-    unsafe { zero(start.add(head), len - head) };
 }
 
+/// Zeroes memory, with writes that the compiler cannot drop.
+///
 /// # Safety
 /// As for `scrub`.
 #[cold]
 #[inline(never)]
-unsafe fn zero(start: NonNull<u8>, len: usize) {
-    let words = len / arith::WORD;
-    for at in 0..words {
-        // SAFETY: an aligned word within `len`.
-        unsafe { start.cast::<usize>().add(at).write_volatile(0) };
-    }
-    for at in words * arith::WORD..len {
-        // SAFETY: within `len`.
-        unsafe { start.add(at).write_volatile(0) };
+pub unsafe fn wipe(start: NonNull<u8>, len: usize) {
+    let mut at = 0;
+    while at < len {
+        // SAFETY: each write is within `len`, and that of a word is aligned.
+        unsafe {
+            let place = start.add(at);
+            if len - at >= WORD && arith::padding(place.addr().get(), WORD) == 0 {
+                place.cast::<usize>().write_volatile(0);
+                at += WORD;
+            } else {
+                place.write_volatile(0);
+                at += 1;
+            }
+        }
     }
 }

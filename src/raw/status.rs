@@ -1,6 +1,6 @@
 //! A context's flags, kind and count of refusals, packed into one word beside its id.
 //!
-//! The packing lets creation, reset and delete choose their shortcut with one test.
+//! The packing lets creation, reset and delete choose their fast path with one test.
 
 use crate::base::error::AllocError;
 use crate::base::flags::Flags;
@@ -12,23 +12,25 @@ bitflags::bitflags! {
     pub struct Marks: u32 {
         const NO_GROW = Flags::NO_GROW.bits();
         const WIPE = Flags::WIPE.bits();
+        /// The context cuts its chunks with the engine, whatever its kind.
+        const MERGES = 1 << 4;
         /// Since the last reset there has been a child, a callback, or a block beside the keeper.
-        const EXTRAS = 1 << 5;
+        const NEEDS_TEARDOWN = 1 << 5;
         /// The context has, or has had, a limit on it or above it.
         const LIMITED = 1 << 6;
         /// The source is stored in this context's keeper.
         const OWNS_SOURCE = 1 << 7;
         const HAS_ID = 1 << 8;
         /// A child needs more from the source's hints than the sizes of its blocks.
-        const ODD_HINTS = 1 << 9;
+        const CHILD_NEEDS_SLOW_CREATE = 1 << 9;
     }
 }
 
 /// How many kinds a tag can tell apart.
-pub const TAGS: u32 = 8;
+pub const TAGS: u32 = 4;
 
-/// The tag lies between the flags and the other marks. So it is within one byte, which spares x86
-/// an instruction in each call through `&Context`. The count of refusals takes the rest of the word.
+/// The tag lies between the flags and the other marks. The count of refusals takes the rest of the
+/// word.
 const ONE_TAG: u32 = 1 << 2;
 const ONE_REFUSAL: u32 = 1 << 10;
 
@@ -37,12 +39,12 @@ const _: () = assert!(Marks::all().bits() ^ (ONE_TAG * (TAGS - 1)) == ONE_REFUSA
 /// What a `Status` starts from.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Seed {
+pub struct InitialStatus {
     id: u32,
     word: u32,
 }
 
-impl Seed {
+impl InitialStatus {
     pub const fn new(tag: u32) -> Self {
         Self { id: 0, word: tag % TAGS * ONE_TAG }
     }
@@ -76,8 +78,8 @@ impl Seed {
     }
 }
 
-/// Invariant: the id, the tag, `OWNS_SOURCE` and `ODD_HINTS` never change, and `EXTRAS` is cleared
-/// only when it is false.
+/// Invariant: the id, the tag, `MERGES`, `OWNS_SOURCE` and `CHILD_NEEDS_SLOW_CREATE` never change,
+/// and `NEEDS_TEARDOWN` is cleared only when it is false.
 #[repr(C)]
 pub struct Status {
     id: u32,
@@ -108,19 +110,19 @@ impl Status {
 
     #[inline]
     pub fn set_flags(&self, flags: Flags) {
-        self.word.set(Seed { id: 0, word: self.word.get() }.with_flags(flags).word);
+        self.word.set(InitialStatus { id: 0, word: self.word.get() }.with_flags(flags).word);
     }
 
     #[inline(always)]
-    pub fn note_extras(&self) {
-        self.word.update(|word| word | Marks::EXTRAS.bits());
+    pub fn set_needs_teardown(&self) {
+        self.word.update(|word| word | Marks::NEEDS_TEARDOWN.bits());
     }
 
     /// # Safety
     /// The context has no child, no callback, and no block but its keeper.
     #[inline(always)]
-    pub unsafe fn clear_extras(&self) {
-        self.word.update(|word| word & !Marks::EXTRAS.bits());
+    pub unsafe fn clear_needs_teardown(&self) {
+        self.word.update(|word| word & !Marks::NEEDS_TEARDOWN.bits());
     }
 
     #[inline]
@@ -129,8 +131,7 @@ impl Status {
     }
 
     /// Counts a failed request, and passes its error on.
-    #[cold]
-    #[cfg_attr(memcx_small, inline(never))]
+    #[inline]
     pub fn refuse(&self, error: AllocError) -> AllocError {
         if let Some(word) = self.word.get().checked_add(ONE_REFUSAL) {
             self.word.set(word);
@@ -141,11 +142,5 @@ impl Status {
     #[inline]
     pub fn refusals(&self) -> u32 {
         self.word.get() / ONE_REFUSAL
-    }
-
-    /// Puts back a count that `refusals` gave.
-    #[inline]
-    pub fn set_refusals(&self, count: u32) {
-        self.word.update(|word| word % ONE_REFUSAL + count.wrapping_mul(ONE_REFUSAL));
     }
 }

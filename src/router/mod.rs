@@ -35,7 +35,7 @@ use crate::base::arith::{WORD, round_up};
 use crate::base::error::AllocError;
 use crate::collections::Chunks;
 use crate::lock::{DefaultLock, Lock};
-use crate::raw::blocks::Terms;
+use crate::raw::mode::AllocMode;
 use crate::shared::context::SharedContext;
 use core::alloc::{GlobalAlloc, Layout};
 use core::{fmt, marker::PhantomData, ptr, ptr::NonNull};
@@ -147,7 +147,8 @@ impl<A: GlobalAlloc, C: Current<L>, L: Lock + Sync> Router<A, C, L> {
     /// Allocates what the scope's context could not at once, or what is in no scope.
     #[inline(never)]
     fn alloc_slow(&self, scope: Owner<L>, signed: Signed) -> *mut u8 {
-        let chunk = scope.and_then(|cx| self.charged(|| cx.alloc_slow(signed.0, Terms::empty())));
+        let chunk =
+            scope.and_then(|cx| self.charged(|| cx.alloc_slow(signed.0, AllocMode::empty())));
         // SAFETY: either allocation is new and has the layout, whose size is not zero.
         unsafe {
             match chunk {

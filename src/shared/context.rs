@@ -1,16 +1,17 @@
 //! The type of a shared context, and the way to what its lock guards.
 
-use super::relay::{Errand, Order, Relay, Returns};
-use super::source::{self, Source};
-use crate::base::error::Result;
-use crate::config::{Config, Recipe};
-use crate::context::Context;
-use crate::kind::Kind;
+use super::calls::Calls;
+use crate::config::{Config, ErasedConfig};
+use crate::kind::{Kind, driver};
 use crate::lock::{DefaultLock, Lock};
+use crate::raw::blocks::Outgoing;
 use crate::raw::header::Header;
+use crate::raw::source_ref::SourceRef;
+use crate::raw::status::Marks;
 use crate::source::contract::BlockSource;
-use crate::tree::create;
-use core::{cell::Cell, iter, marker::PhantomData, ptr::NonNull};
+#[cfg(not(memcx_no_atomics))]
+use core::sync::atomic::{AtomicPtr, Ordering};
+use core::{cell::UnsafeCell, ptr, ptr::NonNull};
 
 /// A context that tasks, interrupts and CPUs share. It can be a `static`, and so can its children.
 ///
@@ -35,34 +36,35 @@ use core::{cell::Cell, iter, marker::PhantomData, ptr::NonNull};
 ///
 /// | subject | rule |
 /// |---|---|
-/// | the lock `L` | Each call takes it briefly. The source, copies and wipes run outside it, and so does all of your code. Which contexts share a lock is not promised. |
+/// | the lock `L` | Each hold of it takes a bounded number of steps, and one for each limit. The source, copies and wipes run outside it, and so does all of your code. Which contexts share a lock is not promised. |
+/// | kinds | A [`Slab`](crate::Slab) has its slots. Every other kind merges, since nothing is freed by a reset. |
 /// | creation | At first use or at [`init`](Self::init). Until then it takes no memory, and is in no report. |
 /// | limits | It always has one, which is `usize::MAX` unless its `Config` sets one. While CPUs race, each may briefly hold one block that is not charged, and under a limit the room for a growth that is being tried counts as held. |
-/// | as a source | It passes the real source's blocks on, and counts them as held here. Before it refuses one it [trims](Self::trim) itself, unless it has `NO_GROW`. It counts each block that it refuses, even if the `Root` then makes do with a smaller one. |
+/// | as a source | It passes the real source's blocks on, and counts them as held here. Before it refuses one it [trims](Self::trim) itself. |
 /// | [`WIPE`](crate::Flags::WIPE) | Zeroes each chunk when it is freed, and each lent block when it comes back. |
 /// | [`NO_GROW`](crate::Flags::NO_GROW) | Covers chunks, not lent blocks. Creation needs the source, so call `init` first. |
 pub struct SharedContext<L: Lock + 'static = DefaultLock> {
-    /// Invariant: a live context whose stored source is a `Relay`, and whose parent is `parent`'s
-    /// context. It has its table of operations, a limit of its own, and the provenance of its keeper.
-    /// The tree's lock guards this field, `max`, and all the tree's contexts.
-    context: Cell<Option<NonNull<Context>>>,
-    /// The limit, which is needed before there is a context to hold it.
-    max: Cell<usize>,
+    /// Null until it is created, and then never changed.
+    ///
+    /// Invariant: a live header with the cutter of `calls`, a limit of its own and the provenance of its
+    /// keeper, whose parent is `parent`'s. The tree's lock guards all that changes in it.
+    #[cfg(not(memcx_no_atomics))]
+    header: AtomicPtr<Header>,
+    #[cfg(memcx_no_atomics)]
+    header: core::cell::Cell<*mut Header>,
+    /// Invariant: it has a limit, and no `WIPE`. Only the size of that limit changes, under the lock.
+    config: UnsafeCell<ErasedConfig>,
     /// `None` in a root, which may move. Only a root's `lock` is used.
     root: Option<&'static Self>,
     parent: Option<&'static Self>,
-    /// Invariant: the same in a whole tree.
-    source: Source,
-    recipe: Recipe,
-    /// Invariant: made for the kind of `recipe`.
-    create: Create,
-    wipe: bool,
+    /// Invariant: it is `Sync`, and is the same in a whole tree.
+    source: SourceRef<'static>,
+    /// It also makes the type invariant in `L`, a subtype of which could lock in another way.
+    calls: &'static Calls<L>,
+    /// The header's own status never has this, or it would wipe under the lock.
+    has_wipe: bool,
     lock: L,
-    /// A subtype of `L` could lock in another way.
-    invariant: PhantomData<fn(L) -> L>,
 }
-
-type Create = unsafe fn(Option<&Header>, Relay, Recipe, usize) -> Result<NonNull<Context>>;
 
 // SAFETY: the lock guards all that changes, and the source is `Sync`.
 unsafe impl<L: Lock + Sync> Sync for SharedContext<L> {}
@@ -75,7 +77,7 @@ impl<L: Lock> SharedContext<L> {
     where
         &'static S: BlockSource,
     {
-        Self::declare(None, source::erase(source), config)
+        Self::declare(None, SourceRef::of_static(source), config)
     }
 
     /// A child, under this context's limits and in its reports. It takes no memory yet.
@@ -99,26 +101,29 @@ impl<L: Lock> SharedContext<L> {
 
     const fn declare<K: Kind>(
         parent: Option<&'static Self>,
-        source: Source,
+        source: SourceRef<'static>,
         config: Config<K>,
     ) -> Self {
         let (root, inherits_wipe) = match parent {
-            Some(Self { root: root @ Some(_), wipe, .. }) => (*root, *wipe),
-            Some(parent) => (Some(parent), parent.wipe),
+            Some(Self { root: root @ Some(_), has_wipe, .. }) => (*root, *has_wipe),
+            Some(parent) => (Some(parent), parent.has_wipe),
             None => (None, false),
         };
-        let (recipe, max, wipe) = config.into_parts();
+        let config = config.erase();
+        let limit = Some(if let Some(max) = config.limit { max } else { usize::MAX });
+        let status = config.status.without(Marks::WIPE);
         Self {
-            context: Cell::new(None),
-            max: Cell::new(max),
+            #[cfg(not(memcx_no_atomics))]
+            header: AtomicPtr::new(ptr::null_mut()),
+            #[cfg(memcx_no_atomics)]
+            header: core::cell::Cell::new(ptr::null_mut()),
+            config: UnsafeCell::new(ErasedConfig { limit, status, ..config }),
             root,
             parent,
             source,
-            recipe,
-            create: create_kind::<K>,
-            wipe: wipe || inherits_wipe,
+            calls: Calls::of::<K::Shared>(),
+            has_wipe: inherits_wipe || config.status.has(Marks::WIPE),
             lock: L::INIT,
-            invariant: PhantomData,
         }
     }
 
@@ -135,174 +140,106 @@ impl<L: Lock> SharedContext<L> {
     /// assert_eq!(line.err(), Some(AllocError::LimitExceeded));
     /// ```
     pub fn set_limit(&self, bytes: usize) {
-        self.locked(|this| {
-            this.0.max.set(bytes);
-            this.context().map(|context| context.set_limit(bytes))
+        // SAFETY: the lock is held, and only the size of the limit changes.
+        self.with_lock(|| unsafe {
+            (*self.config.get()).limit = Some(bytes);
+            if let Some(limit) = self.header_under_lock().and_then(|it| it.blocks().own_limit()) {
+                limit.set_max(bytes);
+            }
         });
     }
 
-    /// Gives the source each block that has no live chunk, even under `NO_GROW`. It leaves the
-    /// descendants alone, and holds the lock for time linear in the blocks.
+    /// Gives the source the empty block that the context may be keeping. It leaves the descendants
+    /// alone.
     pub fn trim(&self) {
-        // SAFETY: there is no order, and `trim` does not unwind.
-        unsafe { self.serve(None, |context| context.trim()) };
+        self.release_spares();
+    }
+
+    /// Says whether there were any. They are all its empty blocks, since one with `NO_GROW` has never had
+    /// more than its keeper.
+    pub(super) fn release_spares(&self) -> bool {
+        let (Some(header), mut outgoing) = (self.header(), Outgoing::NONE) else { return false };
+        // SAFETY: the table is the context's own, and the lock is held.
+        self.with_lock(|| unsafe { (self.calls.retire_spares)(header, &mut outgoing) });
+        let had_any = !outgoing.is_empty();
+        // SAFETY: the blocks have just left this context.
+        unsafe { driver::release(header, self, outgoing) };
+        had_any
+    }
+
+    /// Runs `work` under the tree's lock. It is to be short, and to call nothing outside this crate.
+    #[inline(always)]
+    pub(super) fn with_lock<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.root.unwrap_or(self).lock.with(work)
+    }
+
+    /// The header, if the context has been created. What changes in it may be used only under the lock,
+    /// which must not be held here.
+    #[inline(always)]
+    pub(super) fn header(&self) -> Option<&Header> {
+        #[cfg(not(memcx_no_atomics))]
+        // SAFETY: the header is live for as long as this handle.
+        return unsafe { self.header.load(Ordering::Acquire).as_ref() };
+        #[cfg(memcx_no_atomics)]
+        // SAFETY: the lock is held.
+        self.with_lock(|| unsafe { self.header_under_lock() })
+    }
+
+    /// # Safety
+    /// The lock is held.
+    #[inline(always)]
+    pub(super) unsafe fn header_under_lock(&self) -> Option<&Header> {
+        #[cfg(not(memcx_no_atomics))]
+        return self.header();
+        #[cfg(memcx_no_atomics)]
+        // SAFETY: the header is live for as long as this handle.
+        unsafe {
+            self.header.get().as_ref()
+        }
+    }
+
+    /// # Safety
+    /// The lock is held, and the context has no header yet. This one meets the field's invariant.
+    #[inline(always)]
+    pub(super) unsafe fn publish(&self, header: NonNull<Header>) {
+        #[cfg(not(memcx_no_atomics))]
+        self.header.store(header.as_ptr(), Ordering::Release);
+        #[cfg(memcx_no_atomics)]
+        self.header.set(header.as_ptr());
+    }
+
+    /// # Safety
+    /// The lock is held for as long as the result is used.
+    #[inline(always)]
+    pub(super) unsafe fn config(&self) -> &ErasedConfig {
+        // SAFETY: it changes only under the lock.
+        unsafe { &*self.config.get() }
+    }
+
+    /// The name and the id, which need no lock.
+    pub(super) fn label(&self) -> (&'static str, Option<u32>) {
+        let config = self.config.get();
+        // SAFETY: these fields never change.
+        unsafe { ((*config).name, (*config).status.status().id()) }
     }
 
     #[inline(always)]
-    pub(super) fn source(&self) -> Source {
+    pub(super) fn parent(&self) -> Option<&'static Self> {
+        self.parent
+    }
+
+    #[inline(always)]
+    pub(super) fn real_source(&self) -> SourceRef<'static> {
         self.source
     }
 
     #[inline(always)]
-    pub(super) fn recipe(&self) -> Recipe {
-        self.recipe
+    pub(super) fn calls(&self) -> &'static Calls<L> {
+        self.calls
     }
 
-    /// The context's own status never has `WIPE`, or it would wipe under the lock.
     #[inline(always)]
-    pub(super) fn wipes(&self) -> bool {
-        self.wipe
+    pub(super) fn has_wipe(&self) -> bool {
+        self.has_wipe
     }
-
-    /// Runs `work` under the tree's lock. It is to be short, and to call nothing outside this crate.
-    /// The context gets no block meanwhile, and must give none back.
-    #[inline(always)]
-    pub(super) fn locked<T>(&self, work: impl FnOnce(Held<'_, L>) -> T) -> T {
-        self.root.unwrap_or(self).lock.with(|| work(Held(self, PhantomData)))
-    }
-
-    /// Gives the source the blocks that came back under the lock.
-    ///
-    /// # Safety
-    /// They are from this tree.
-    #[inline(always)]
-    pub(super) unsafe fn give_back(&self, returns: Returns) {
-        // SAFETY: a tree has one source.
-        unsafe { returns.release(&self.source, false) }
-    }
-
-    /// Runs `work` on the context under the lock, if it has been created. It may give blocks back,
-    /// and take the one that `order` offers.
-    ///
-    /// # Safety
-    /// As for `on_errand`.
-    #[inline(always)]
-    pub(super) unsafe fn serve<T>(
-        &self,
-        order: Option<&Order>,
-        work: impl FnOnce(&Context) -> T,
-    ) -> Option<T> {
-        // SAFETY: the context is a shared one, the blocks are its own, and the rest is passed on.
-        unsafe {
-            let (result, returns) =
-                self.locked(|this| Some(on_errand(this.context()?, order, work)))?;
-            self.give_back(returns);
-            Some(result)
-        }
-    }
-
-    /// Gives up the context, which is then the caller's to delete.
-    pub(super) fn take_context(&mut self) -> Option<NonNull<Context>> {
-        self.context.take()
-    }
-}
-
-/// A shared context whose tree is locked.
-pub(super) struct Held<'a, L: Lock + 'static>(&'a SharedContext<L>, PhantomData<*const ()>);
-
-impl<'a, L: Lock> Held<'a, L> {
-    #[inline(always)]
-    pub fn context(&self) -> Option<&'a Context> {
-        // SAFETY: the context is live, and the lock keeps other threads from it for `'a`.
-        self.0.context.get().map(|context| unsafe { context.as_ref() })
-    }
-
-    /// The context, and its stored source.
-    #[inline(always)]
-    pub fn parts(&self) -> Option<(&'a Context, &'a Relay)> {
-        // SAFETY: it is a shared context's.
-        self.context().map(|context| (context, unsafe { relay_of(context.header()) }))
-    }
-
-    pub fn max(&self) -> usize {
-        self.0.max.get()
-    }
-
-    pub fn parent(&self) -> Option<Self> {
-        self.0.parent.map(|parent| Self(parent, PhantomData))
-    }
-
-    /// This context, and then each ancestor.
-    pub fn lineage(&self) -> impl Iterator<Item = Self> {
-        iter::successors(Some(Self(self.0, PhantomData)), Self::parent)
-    }
-
-    /// Creates the context from this `recipe`, with the block that the errand's order offers.
-    ///
-    /// # Safety
-    /// It has not been created, and its parent has. `recipe` is its own, but for the sizes.
-    pub unsafe fn create(&self, recipe: Recipe, errand: &Errand<'_>) -> Result<()> {
-        let parent = self.parent().and_then(|parent| parent.context()).map(Context::header);
-        // SAFETY: `create` is for the recipe's kind. The relay is dropped if that fails, and else
-        // loses its errand here.
-        unsafe {
-            let context = (self.0.create)(parent, Relay::new(errand), recipe, self.max())?;
-            relay_of(context.as_ref().header()).set_errand(None);
-            self.0.context.set(Some(context));
-        }
-        Ok(())
-    }
-
-    pub fn recipe(&self) -> Recipe {
-        self.0.recipe
-    }
-}
-
-/// Runs `work` while the context's relay has an errand, and returns the blocks that came back too.
-///
-/// # Safety
-/// The context is a shared one, and `order` is filled only by its tree's source. `work` does not
-/// unwind.
-#[inline(always)]
-pub(super) unsafe fn on_errand<T>(
-    context: &Context,
-    order: Option<&Order>,
-    work: impl FnOnce(&Context) -> T,
-) -> (T, Returns) {
-    let errand = Errand::new(order);
-    // SAFETY: the context has a relay. It loses the errand again, since nothing in between unwinds.
-    let result = unsafe {
-        let relay = relay_of(context.header());
-        relay.set_errand(Some(&errand));
-        let result = work(context);
-        relay.set_errand(None);
-        result
-    };
-    (result, errand.finish())
-}
-
-/// # Safety
-/// The header is a shared context's.
-#[inline(always)]
-pub(super) unsafe fn relay_of(header: &Header) -> &Relay {
-    // SAFETY: each shared context stores a `Relay`.
-    unsafe { header.blocks().supply().source() }
-}
-
-/// # Safety
-/// The recipe is from a `Config<K>`.
-unsafe fn create_kind<K: Kind>(
-    parent: Option<&Header>,
-    relay: Relay,
-    recipe: Recipe,
-    max: usize,
-) -> Result<NonNull<Context>> {
-    // SAFETY: the recipe is for this kind.
-    let config = unsafe { recipe.config::<K>() }.limit(max);
-    // Speed is not worth more than a 20th of a budget.
-    let room = parent.map_or(max, |parent| parent.blocks().limits().room().min(max));
-    let body = create::with_source_and_extra(parent, relay, config, K::SHARED_EXTRA <= room / 20)?;
-    // SAFETY: the context is new.
-    unsafe { body.as_ref() }.erase();
-    Ok(body.cast())
 }

@@ -1,24 +1,23 @@
-//! The figures of a shared tree, which are its contexts' with the lent blocks added.
+//! The figures of a shared tree.
 
-use super::context::{SharedContext, relay_of};
+use super::context::SharedContext;
 use crate::base::fault::Corruption;
 use crate::inspect::stats::{LimitStats, Stats};
 use crate::inspect::{check, report::Report};
 use crate::lock::Lock;
-use crate::raw::header::Header;
 use core::fmt;
 
 impl<L: Lock> SharedContext<L> {
     /// This context's figures, in which the blocks that it has lent count as its own. Before it is
     /// created they are zero.
-    ///
-    /// Holds the lock for time linear in its own blocks.
     pub fn stats(&self) -> Stats {
-        self.locked(|this| match this.context() {
-            // SAFETY: the context is a shared one.
-            Some(context) => unsafe { stats_of(context.header()) },
+        // SAFETY: the lock is held.
+        self.with_lock(|| match unsafe { self.header_under_lock() } {
+            Some(header) => Stats::of(header),
             None => {
-                let limit = Some(LimitStats { max: this.max(), held: 0, peak: 0, refusals: 0 });
+                // SAFETY: the lock is held.
+                let max = unsafe { self.config() }.limit;
+                let limit = max.map(|max| LimitStats { max, held: 0, peak: 0, refusals: 0 });
                 Stats { blocks: 0, held: 0, free: 0, peak: 0, refusals: 0, limit }
             }
         })
@@ -28,7 +27,7 @@ impl<L: Lock> SharedContext<L> {
     /// [`Context::report`](crate::Context::report) takes it. A `Root` that draws on a shared context
     /// is not listed, but is in that context's figures.
     ///
-    /// Holds the lock for time linear in the contexts and their own blocks.
+    /// Holds the lock for time linear in the contexts.
     ///
     /// ```
     /// # use memcx::{Config, SharedContext, source::StaticArena};
@@ -43,11 +42,11 @@ impl<L: Lock> SharedContext<L> {
     /// # Ok::<(), memcx::AllocError>(())
     /// ```
     pub fn report<const N: usize>(&self) -> Report<N> {
-        let mut report = Report::new(self.recipe().name(), self.recipe().id());
-        // SAFETY: a shared context's descendants are shared contexts, and `stats_of` only reads.
-        self.locked(|this| unsafe {
-            this.context().map(|top| report.add_subtree(top.header(), |it| stats_of(it)))
-        });
+        let (name, id) = self.label();
+        let mut report = Report::new(name, id);
+        if let Some(top) = self.header() {
+            self.with_lock(|| report.add_subtree(top));
+        }
         report
     }
 
@@ -57,34 +56,16 @@ impl<L: Lock> SharedContext<L> {
     /// # Errors
     /// The first fault found.
     pub fn check(&self) -> Result<(), Corruption> {
-        // SAFETY: a shared context's descendants are shared contexts, and `lent` only reads.
-        self.locked(|this| unsafe {
-            let lent = |header: &Header| relay_of(header).lent().0;
-            this.context().map_or(Ok(()), |top| check::subtree_of(top.header(), lent))
-        })
+        self.header().map_or(Ok(()), |top| self.with_lock(|| check::subtree_of(top)))
     }
-
-    fn held(&self) -> usize {
-        self.locked(|this| this.parts().map(|(cx, it)| cx.header().blocks().held() + it.lent().0))
-            .unwrap_or(0)
-    }
-}
-
-/// # Safety
-/// The header is a shared context's.
-unsafe fn stats_of(header: &Header) -> Stats {
-    // SAFETY: the contract is the same.
-    let (own, relay) = (Stats::of(header), unsafe { relay_of(header) });
-    let (held, blocks) = (own.held + relay.lent().0, own.blocks + relay.lent().1);
-    Stats { held, blocks, peak: own.peak.max(relay.peak()).max(held), ..own }
 }
 
 impl<L: Lock> fmt::Debug for SharedContext<L> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("SharedContext")
-            .field("name", &self.recipe().name())
-            .field("id", &self.recipe().id())
-            .field("held", &self.held())
+            .field("name", &self.label().0)
+            .field("id", &self.label().1)
+            .field("held", &self.stats().held)
             .finish_non_exhaustive()
     }
 }
@@ -93,7 +74,7 @@ impl<L: Lock> fmt::Debug for SharedContext<L> {
 #[cfg(feature = "defmt")]
 impl<L: Lock> defmt::Format for SharedContext<L> {
     fn format(&self, f: defmt::Formatter<'_>) {
-        let (name, id) = (self.recipe().name(), self.recipe().id());
+        let (name, id) = self.label();
         defmt::write!(f, "SharedContext {{ name: {=str}, id: {} }}", name, id);
     }
 }

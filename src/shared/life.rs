@@ -1,13 +1,14 @@
 //! Creating a shared context when it is first needed, and deleting it.
 
-use super::context::{Held, SharedContext, relay_of};
-use super::relay::{Errand, Order};
-use crate::base::arith;
+use super::context::SharedContext;
 use crate::base::error::{AllocError, Result};
-use crate::kind;
+use crate::kind::Cutter;
 use crate::lock::Lock;
-use crate::source::contract::Hints;
-use crate::tree::{reparent, teardown};
+use crate::raw::growth::Growth;
+use crate::raw::header::Header;
+use crate::raw::scrub::scrub;
+use crate::raw::stored::StoredRef;
+use crate::tree::plan::{Parts, Plan, refuse};
 
 impl<L: Lock> SharedContext<L> {
     /// Creates the context now, and each ancestor that has not been, in one request to the source
@@ -29,80 +30,101 @@ impl<L: Lock> SharedContext<L> {
     /// # Errors
     /// As for [`Context::child_with`](crate::Context::child_with). The next call or use tries again.
     pub fn init(&self) -> core::result::Result<(), AllocError> {
-        if self.locked(|this| this.context().is_some()) { Ok(()) } else { self.create_lineage() }
+        self.header_or_create().map(drop)
+    }
+
+    #[inline(always)]
+    pub(super) fn header_or_create(&self) -> Result<&Header> {
+        self.header().map_or_else(|| self.create_lineage(), Ok)
     }
 
     #[cold]
     #[inline(never)]
-    pub(super) fn create_lineage(&self) -> Result<()> {
-        let hints = self.source().hints();
-        let mut order = Order::new();
+    fn create_lineage(&self) -> Result<&Header> {
         loop {
-            let errand = Errand::new(Some(&order));
-            let result = self.locked(|this| {
-                let missing = this.lineage().take_while(|one| one.context().is_none()).last();
-                missing.map(|oldest| oldest.try_create(hints, &order, &errand))
-            });
-            // SAFETY: the errand served this tree.
-            unsafe { self.give_back(errand.finish()) };
-            // SAFETY: a tree has one source.
-            if !unsafe { order.follow_up(self.source(), matches!(result, Some(Err(_)))) } {
-                let Some(result) = result else { return Ok(()) };
-                result?;
-                order = Order::new();
+            if let Some(header) = self.header() {
+                return Ok(header);
             }
+            let (mut oldest, mut parent_header) = (self, None);
+            while let Some(parent) = oldest.parent() {
+                parent_header = parent.header();
+                if parent_header.is_some() {
+                    break;
+                }
+                oldest = parent;
+            }
+            // SAFETY: the table is that context's own, and the header is its parent's if it has one.
+            unsafe { (oldest.calls().create)(oldest, parent_header) }?;
         }
+    }
+
+    /// Creates this context, unless another CPU is quicker.
+    ///
+    /// # Safety
+    /// `C` is the cutter of its table, and `parent` is the header of its parent if it has one.
+    pub(super) unsafe fn create<C: Cutter>(&self, parent: Option<&Header>) -> Result<()> {
+        let source = self.real_source();
+        let hinted = Growth::hinted(source.hints());
+        // SAFETY: the lock is held.
+        let plan = self.with_lock(|| unsafe {
+            let is_missing = self.header_under_lock().is_none();
+            is_missing
+                .then(|| Plan::new(parent, hinted, self.config(), &const { Parts::of::<C>(0) }))
+                .transpose()
+        });
+        let Some(plan) = plan? else { return Ok(()) };
+        let request = plan.request.for_keeper(true);
+        let keeper = source.acquire(&request);
+        // SAFETY: the lock is held. The keeper is the plan's, and only the size of the config's limit can
+        // have changed since that was made.
+        let is_used = self.with_lock(|| unsafe {
+            if self.header_under_lock().is_some() {
+                return Ok(false);
+            }
+            let keeper = keeper.map_err(|error| refuse(parent, error, 0))?;
+            self.publish(plan.build(keeper, parent, StoredRef::none(), self.config())?);
+            Ok(true)
+        });
+        if let Ok(keeper) = keeper
+            && is_used != Ok(true)
+        {
+            // SAFETY: the source has just granted the block.
+            unsafe { source.decline(keeper, &request) };
+        }
+        is_used.map(drop)
     }
 }
 
-impl<L: Lock> Held<'_, L> {
-    /// The source's hints, for blocks that are charged here. Unlike a private context, this one
-    /// never spends a whole limit on one block, since it may have to lend.
-    pub(super) fn scale(&self, hints: Hints) -> Hints {
-        let budget = self.lineage().fold(usize::MAX, |max, one| max.min(one.max()));
-        hints.with_block_size(arith::eighth(hints.block_size, budget)).with_bounded(true)
-    }
-
-    /// Does nothing unless this is the oldest of its lineage that has not been created.
-    fn try_create(&self, hints: Hints, order: &Order, errand: &Errand<'_>) -> Result<()> {
-        let parent = self.parent().map(|parent| parent.context());
-        if self.context().is_some() || matches!(parent, Some(None)) {
-            return Ok(());
-        }
-        let hints = if self.recipe().can_grow() { self.scale(hints) } else { hints };
-        order.set_hints(hints);
-        let status = parent.flatten().map(|parent| parent.header().status());
-        // Blocks that cannot be joined are not worth taking in half steps.
-        let recipe = self.recipe().or_whole_steps(hints);
-        // SAFETY: only the parent has been created, and the recipe is this context's.
-        order.attempt(status, || unsafe { self.create(recipe, errand) })?;
-        self.context().inspect(|context| kind::keep_calls_short(context.header()));
-        Ok(())
-    }
-}
-
+/// Its blocks stay charged until they are back in the source, so that a limit never has room that the
+/// source has not.
 impl<L: Lock> Drop for SharedContext<L> {
     fn drop(&mut self) {
-        let Some(context) = self.take_context() else { return };
-        // SAFETY: it is live until it is deleted below. It has no child, which would have borrowed it
-        // for ever, and its parent is a shared context too.
-        self.locked(|_| unsafe {
-            let header = context.as_ref().header();
-            if let Some(parent) = header.family().parent() {
-                // Blocks that were never given back are still gone from the source.
-                let (bytes, blocks) = relay_of(header).lent();
-                relay_of(parent).lend(bytes, blocks);
-                relay_of(parent).note_peak(parent.blocks().held());
-                reparent::cut_loose(header);
-            }
+        let Some(header) = self.header() else { return };
+        let (blocks, source) = (header.blocks(), self.real_source());
+        // SAFETY: each chunk borrowed this handle. The table is the context's own.
+        let outgoing = self.with_lock(|| unsafe {
+            header.ledger().clear(header);
+            (self.calls().reset)(header);
+            blocks.unlink_all()
         });
-        let errand = Errand::new(None);
-        // SAFETY: nothing else can reach the context now, and each chunk borrowed this handle. The
-        // relay goes with it.
+        let (count, bytes) = outgoing.census();
+        // SAFETY: the tree's source granted them.
+        unsafe { outgoing.release(source, self.has_wipe()) };
+        let (keeper, layout) = (blocks.keeper(), blocks.keeper_layout());
+        self.with_lock(|| {
+            let Some(parent) = header.family().parent() else { return };
+            blocks.count_out(count, bytes);
+            // Blocks that were lent and never given back are still gone from the source.
+            parent.blocks().count_in(blocks.count() - 1, blocks.held() - layout.size());
+            parent.blocks().limits().discharge(layout.size());
+            parent.ledger().inherit(header.ledger());
+            // SAFETY: it has a parent. It has no child, which would have borrowed it for ever.
+            unsafe { header.family().leave() };
+        });
+        // SAFETY: nothing can reach the context now, and the header is not used again.
         unsafe {
-            relay_of(context.as_ref().header()).set_errand(Some(&errand));
-            teardown::delete(context.cast());
-            errand.finish().release(&self.source(), self.wipes());
+            scrub(keeper, layout.size(), self.has_wipe());
+            source.release(keeper, layout);
         }
     }
 }

@@ -12,25 +12,24 @@
 //! # Ok::<(), memcx::AllocError>(())
 //! ```
 
-// A shared context is an ordinary one behind a lock. Its stored source is a relay, which notes what
-// the context wants, so that the real source is called only after the lock has been given up.
+// A shared context is a header and a cutter behind a lock. The driver takes the lock for each of the
+// cutter's steps, and calls the source between them.
 //
 // | file | job |
 // |---|---|
 // | `context` | the type, and its lock |
-// | `source`, `relay` | the real source, and what stands in for it under the lock |
+// | `calls` | the way to its cutter |
 // | `life` | creating and deleting |
 // | `chunks` | allocating, freeing and resizing |
 // | `lending` | being a source |
 // | `inspect` | figures and reports |
 
+mod calls;
 mod chunks;
 pub(crate) mod context;
 mod inspect;
 mod lending;
 mod life;
-mod relay;
-mod source;
 
 use crate::lock::DefaultLock;
 use crate::pool;

@@ -1,5 +1,6 @@
 //! What a source promises.
 
+use super::request::Request;
 use crate::base::error::AllocError;
 use core::{alloc::Layout, ptr::NonNull};
 
@@ -7,8 +8,8 @@ use core::{alloc::Layout, ptr::NonNull};
 /// test it with `testing::conform`.
 ///
 /// # Safety
-/// A *block* is what `acquire`, `resize`, `resize_within` or `join_blocks` returns. It is *live*
-/// until it is released, resized or joined.
+/// A *block* is what `acquire`, `acquire_within` or `resize_within` returns. It is *live* until it is
+/// released or resized.
 ///
 /// - A block can be read and written, has the alignment asked for, and is at least as large as
 ///   asked. Its size and that alignment make a valid [`Layout`]. It overlaps no other live block,
@@ -16,8 +17,7 @@ use core::{alloc::Layout, ptr::NonNull};
 /// - A block stays valid while it is live, until the source is dropped or its lifetime ends, even
 ///   if the source moves. So a type that holds its memory inline is a source only by reference.
 /// - If the source is `Send` or `Sync`, a block may be used and released on any thread.
-/// - `resize`, `resize_within` and `join_blocks` may always refuse. Otherwise they do all that
-///   their descriptions say.
+/// - `resize_within` may always refuse. Otherwise it does all that its description says.
 /// - `acquire` handles any `Layout`, size zero included, if only by returning an error.
 /// - No method unwinds. None uses a context that draws on this source, or walks a tree that holds
 ///   one, as `report` and `check` do.
@@ -31,6 +31,24 @@ pub unsafe trait BlockSource {
     /// Usually [`OutOfMemory`](AllocError::OutOfMemory). The context's user gets the same error.
     fn acquire(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError>;
 
+    /// Grants a block of at least `request.least()`, whose size the source chooses. This is how a
+    /// context asks.
+    ///
+    /// The default calls `acquire` for the usual size and, unless the block is a keeper, then for the
+    /// least. A source that can tell how full it is does better: it grants what is left, or up to the
+    /// wish where there is plenty. A wrapper should pass the request on.
+    ///
+    /// # Errors
+    /// As for [`acquire`](Self::acquire).
+    #[inline]
+    fn acquire_within(&self, request: Request) -> Result<NonNull<[u8]>, AllocError> {
+        let block = self.acquire(request.usual());
+        if block.is_ok() || request.is_for_keeper() || request.usual() == request.least() {
+            return block;
+        }
+        self.acquire(request.least())
+    }
+
     /// Takes a block back.
     ///
     /// # Safety
@@ -38,33 +56,19 @@ pub unsafe trait BlockSource {
     /// was granted and the alignment that was asked for.
     unsafe fn release(&self, block: NonNull<u8>, layout: Layout);
 
-    /// Replaces a block with one of at least `size` bytes and the same alignment, which may be
-    /// elsewhere. It starts with as many of the old bytes as fit in `size`. `None` leaves the old
-    /// block live and unchanged, and the context copies instead.
+    /// Replaces a block with one of the same alignment whose size is in `bounds.least..=bounds.most`.
+    /// With `bounds.in_place` it has the same address. It starts with as many of the old bytes as fit
+    /// in `bounds.least`.
     ///
-    /// The default calls [`resize_within`](Self::resize_within), so a source needs only that one.
+    /// `None` leaves the old block live and unchanged, and the context copies instead. It is the
+    /// default, and the only answer if `most` is below `least`.
     ///
-    /// # Safety
-    /// `block` and `old` are as for [`release`](Self::release). `size` is not zero, and makes a
-    /// valid `Layout` with `old`'s alignment. After `Some`, only the new block is used.
-    unsafe fn resize(&self, block: NonNull<u8>, old: Layout, size: usize) -> Option<NonNull<[u8]>> {
-        // SAFETY: with `size` as the least, the two methods ask the same of their caller.
-        unsafe { self.resize_within(block, old, Bounds::at_least(size)) }
-    }
-
-    /// Like [`resize`](Self::resize), but the new block's size is in `bounds.least..=bounds.most`,
-    /// and with `bounds.in_place` it has the same address. It starts with as many of the old bytes
-    /// as fit in `bounds.least`. `None` leaves the old block live and unchanged, and is the only
-    /// answer if `most` is below `least`.
-    ///
-    /// A resize cannot be undone, so a context calls this where not every result would do: under a
-    /// limit, which must never be overshot; under `WIPE`, where a move would leave a copy behind;
-    /// and to cut the tail off a block that holds live chunks. Those may be in use meanwhile, so a
-    /// source that is told to shrink in place does not touch the first `bounds.least` bytes, and
-    /// pointers to them stay good.
+    /// A resize cannot be undone, which is why there are bounds: a limit must never be overshot, and
+    /// under `WIPE` a move would leave a copy behind.
     ///
     /// # Safety
-    /// As for `resize`, with `bounds.least` for the size.
+    /// `block` and `old` are as for [`release`](Self::release). `bounds.least` is not zero, and makes
+    /// a valid `Layout` with `old`'s alignment. After `Some`, only the new block is used.
     unsafe fn resize_within(
         &self,
         block: NonNull<u8>,
@@ -72,29 +76,6 @@ pub unsafe trait BlockSource {
         bounds: Bounds,
     ) -> Option<NonNull<[u8]>> {
         let _ = (block, old, bounds);
-        None
-    }
-
-    /// Makes one block of two that touch, so that a free run can span both. It starts at `lower`,
-    /// and has exactly the sum of their sizes. Their bytes may be in use meanwhile, and are not
-    /// touched. `None` leaves both blocks live.
-    ///
-    /// A pointer into either block must be good for all of the new one, as it is when a source cuts
-    /// its blocks from one region through one pointer.
-    ///
-    /// A context may call this for each new block, so it should be cheap. Blocks can touch by
-    /// chance, as two from `malloc` may: join only those that can be released as one.
-    ///
-    /// # Safety
-    /// Both are live blocks of this source, with the sizes that were granted, and were asked for
-    /// with the same alignment. `upper` starts where `lower` ends. After `Some`, only the new block
-    /// is resized, joined or released.
-    unsafe fn join_blocks(
-        &self,
-        lower: NonNull<[u8]>,
-        upper: NonNull<[u8]>,
-    ) -> Option<NonNull<[u8]>> {
-        let _ = (lower, upper);
         None
     }
 
@@ -112,20 +93,6 @@ pub unsafe trait BlockSource {
 pub(crate) unsafe fn granted_layout(block: NonNull<[u8]>, asked: Layout) -> Layout {
     // SAFETY: the contract of `BlockSource`.
     unsafe { Layout::from_size_align_unchecked(block.len(), asked.align()) }
-}
-
-/// The block that spans two that touch, with the provenance of `memory`, which holds both.
-#[inline(always)]
-pub(super) fn joined(
-    memory: NonNull<[u8]>,
-    lower: NonNull<[u8]>,
-    upper: NonNull<[u8]>,
-) -> Option<NonNull<[u8]>> {
-    debug_assert!(lower.addr().get() + lower.len() == upper.addr().get());
-    let (start, size) = (memory.cast().with_addr(lower.addr()), lower.len() + upper.len());
-    // The size must make a layout with the blocks' alignment, which a join is not told. Both
-    // addresses are multiples of it, so it is below `size`, and rounding at most doubles that.
-    (size <= isize::MAX as usize / 2).then_some(NonNull::slice_from_raw_parts(start, size))
 }
 
 /// The results that the caller of [`BlockSource::resize_within`] can accept.
@@ -192,7 +159,7 @@ pub unsafe trait Region: BlockSource {
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub struct Hints {
-    /// The default size of a keeper, and of the first block after it.
+    /// The usual size of a keeper, and of the first block after it.
     pub block_size: usize,
     /// Gives each chunk a block of its own, so that a test can fail any allocation from the
     /// source. The keeper then holds only the header, whatever size was asked for. A context that
@@ -251,20 +218,14 @@ macro_rules! forward {
             }
 
             #[inline]
+            fn acquire_within(&self, request: Request) -> Result<NonNull<[u8]>, AllocError> {
+                S::acquire_within(self, request)
+            }
+
+            #[inline(always)]
             unsafe fn release(&self, block: NonNull<u8>, layout: Layout) {
                 // SAFETY: this pointer's blocks are `S`'s, and the arguments are unchanged.
                 unsafe { S::release(self, block, layout) }
-            }
-
-            #[inline]
-            unsafe fn resize(
-                &self,
-                block: NonNull<u8>,
-                old: Layout,
-                size: usize,
-            ) -> Option<NonNull<[u8]>> {
-                // SAFETY: this pointer's blocks are `S`'s, and the arguments are unchanged.
-                unsafe { S::resize(self, block, old, size) }
             }
 
             #[inline]
@@ -276,16 +237,6 @@ macro_rules! forward {
             ) -> Option<NonNull<[u8]>> {
                 // SAFETY: this pointer's blocks are `S`'s, and the arguments are unchanged.
                 unsafe { S::resize_within(self, block, old, bounds) }
-            }
-
-            #[inline]
-            unsafe fn join_blocks(
-                &self,
-                lower: NonNull<[u8]>,
-                upper: NonNull<[u8]>,
-            ) -> Option<NonNull<[u8]>> {
-                // SAFETY: this pointer's blocks are `S`'s, and the arguments are unchanged.
-                unsafe { S::join_blocks(self, lower, upper) }
             }
 
             #[inline]

@@ -1,7 +1,7 @@
 //! Two sources as one.
 
 use super::contract::{BlockSource, Bounds, Hints};
-use super::{Region, contract::granted_layout};
+use super::{Region, Request, contract::granted_layout};
 use crate::base::error::AllocError;
 use core::{alloc::Layout, ptr::NonNull};
 
@@ -9,8 +9,7 @@ use core::{alloc::Layout, ptr::NonNull};
 /// stack and then the heap. Nest it for more regions.
 ///
 /// It has the first source's hints, but is [bounded](Hints::bounded) only if the second is, and
-/// fails with the second's error. A resize keeps a block in its source, and a join needs both blocks
-/// to be from the same one.
+/// fails with the second's error. A resize keeps a block in its source.
 #[derive(Debug)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Fallback<A, B> {
@@ -24,14 +23,14 @@ impl<A: Region, B: BlockSource> Fallback<A, B> {
         Self { first, second }
     }
 
-    fn acquire_second(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
-        let block = self.second.acquire(layout)?;
+    fn acquire_second(&self, request: Request) -> Result<NonNull<[u8]>, AllocError> {
+        let block = self.second.acquire_within(request)?;
         if !self.first.contains(block.cast()) {
             return Ok(block);
         }
         // `second` was carved from `first`, so `release` could not tell whose block this is.
         // SAFETY: the block was just granted for this layout.
-        unsafe { self.second.release(block.cast(), granted_layout(block, layout)) };
+        unsafe { self.second.release(block.cast(), granted_layout(block, request.least())) };
         Err(AllocError::OutOfMemory)
     }
 
@@ -47,7 +46,7 @@ impl<A: Region, B: BlockSource> Fallback<A, B> {
         bounds: Bounds,
     ) -> Option<NonNull<[u8]>> {
         let layout = Layout::from_size_align(bounds.least, old.align()).ok()?;
-        let moved = self.acquire_second(layout).ok()?;
+        let moved = self.acquire_second(Request::new(layout).tentative_if(true)).ok()?;
         if moved.len() > bounds.most {
             // SAFETY: the block was just granted for this layout.
             unsafe { self.second.release(moved.cast(), granted_layout(moved, layout)) };
@@ -65,7 +64,12 @@ impl<A: Region, B: BlockSource> Fallback<A, B> {
 // and none of those that are granted from `second`. `second` itself never moves a block.
 unsafe impl<A: Region, B: BlockSource> BlockSource for Fallback<A, B> {
     fn acquire(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
-        self.first.acquire(layout).or_else(|_| self.acquire_second(layout))
+        self.acquire_within(Request::new(layout))
+    }
+
+    fn acquire_within(&self, request: Request) -> Result<NonNull<[u8]>, AllocError> {
+        let block = self.first.acquire_within(request.tentative_if(true));
+        block.or_else(|_| self.acquire_second(request))
     }
 
     unsafe fn release(&self, block: NonNull<u8>, layout: Layout) {
@@ -76,18 +80,6 @@ unsafe impl<A: Region, B: BlockSource> BlockSource for Fallback<A, B> {
             } else {
                 self.second.release(block, layout)
             }
-        }
-    }
-
-    /// In `second`, only in place. The context's own copy is better than `move_in_second`, since
-    /// it can bring the bytes back to `first`.
-    unsafe fn resize(&self, block: NonNull<u8>, old: Layout, size: usize) -> Option<NonNull<[u8]>> {
-        if self.first.contains(block) {
-            // SAFETY: the address shows that the block is `first`'s.
-            unsafe { self.first.resize(block, old, size) }
-        } else {
-            // SAFETY: the address shows that the block is `second`'s.
-            unsafe { self.second.resize_within(block, old, Bounds::at_least(size).in_place()) }
         }
     }
 
@@ -103,25 +95,13 @@ unsafe impl<A: Region, B: BlockSource> BlockSource for Fallback<A, B> {
         }
         // SAFETY: the address shows that the block is `second`'s.
         let resized = unsafe { self.second.resize_within(block, old, bounds.in_place()) };
-        if resized.is_some() || bounds.in_place {
+        // With no bound on the size, the context has room for a copy of its own. That is better than a
+        // move here, since it can bring the bytes back to `first`.
+        if resized.is_some() || bounds.in_place || bounds.most == usize::MAX {
             return resized;
         }
         // SAFETY: the block is `second`'s, and the refusal has left it live.
         unsafe { self.move_in_second(block, old, bounds) }
-    }
-
-    unsafe fn join_blocks(
-        &self,
-        lower: NonNull<[u8]>,
-        upper: NonNull<[u8]>,
-    ) -> Option<NonNull<[u8]>> {
-        match (self.first.contains(lower.cast()), self.first.contains(upper.cast())) {
-            // SAFETY: the addresses show that both blocks are `first`'s.
-            (true, true) => unsafe { self.first.join_blocks(lower, upper) },
-            // SAFETY: the addresses show that both blocks are `second`'s.
-            (false, false) => unsafe { self.second.join_blocks(lower, upper) },
-            _ => None,
-        }
     }
 
     fn hints(&self) -> Hints {

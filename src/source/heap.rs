@@ -7,7 +7,7 @@ use core::{fmt, ptr::NonNull};
 
 /// A source over the heap that a program already has: talc, rlsf, or any other [`GlobalAlloc`].
 ///
-/// It resizes with `realloc`, so only where the block may move, and it never joins blocks.
+/// It resizes with `realloc`, so only where the block may move.
 ///
 /// ```
 /// use memcx::{Root, source::Heap};

@@ -73,13 +73,6 @@ unsafe impl BlockSource for Malloc {
         unsafe { libc::free(block.as_ptr().cast()) }
     }
 
-    unsafe fn resize(&self, block: NonNull<u8>, old: Layout, size: usize) -> Option<NonNull<[u8]>> {
-        // SAFETY: a plain block is from `malloc` or `realloc`, which keeps that alignment.
-        let block = is_plain(old)
-            .then(|| unsafe { libc::realloc(block.as_ptr().cast(), size.max(GRAIN)) })?;
-        Some(NonNull::slice_from_raw_parts(NonNull::new(block.cast())?, size))
-    }
-
     /// By `realloc`, so only where the block may move.
     unsafe fn resize_within(
         &self,
@@ -87,8 +80,12 @@ unsafe impl BlockSource for Malloc {
         old: Layout,
         bounds: super::Bounds,
     ) -> Option<NonNull<[u8]>> {
-        // SAFETY: with `least` as the size, the two methods ask the same of their caller.
-        bounds.suit_realloc().then(|| unsafe { self.resize(block, old, bounds.least) })?
+        if !bounds.suit_realloc() || !is_plain(old) {
+            return None;
+        }
+        // SAFETY: a plain block is from `malloc` or `realloc`, which keeps that alignment.
+        let block = unsafe { libc::realloc(block.as_ptr().cast(), bounds.least.max(GRAIN)) };
+        Some(NonNull::slice_from_raw_parts(NonNull::new(block.cast())?, bounds.least))
     }
 
     #[inline]

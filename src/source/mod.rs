@@ -4,6 +4,7 @@
 //! |---|---|---|
 //! | [`StaticArena`] | a `static` of fixed size | yes |
 //! | [`Arena`] | a lent slice | yes |
+//! | [`FirstFit`] | a `'static` slice, with no tags between blocks | yes |
 //! | [`Pages`] | a lent slice, in whole pages | yes |
 //! | [`Buffer`] | a lent slice, as one block | no |
 //! | `Malloc` | libc's heap | yes |
@@ -39,6 +40,7 @@ mod arena;
 mod buffer;
 pub(crate) mod contract;
 mod fallback;
+mod first_fit;
 mod heap;
 #[cfg(all(feature = "libc", any(unix, windows)))]
 mod malloc;
@@ -46,11 +48,13 @@ mod pages;
 #[cfg(target_has_atomic = "ptr")]
 mod quota;
 mod recycle;
+mod request;
 
 pub use arena::{Arena, StaticArena};
 pub use buffer::Buffer;
 pub use contract::{Bounds, Region};
 pub use fallback::Fallback;
+pub use first_fit::FirstFit;
 pub use heap::Heap;
 #[cfg(all(feature = "libc", any(unix, windows)))]
 pub use malloc::Malloc;
@@ -58,6 +62,7 @@ pub use pages::Pages;
 #[cfg(target_has_atomic = "ptr")]
 pub use quota::Quota;
 pub use recycle::Recycle;
+pub use request::Request;
 
 /// How full an arena or [`Pages`] is. Sizes are in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,5 +1,6 @@
 //! A budget on a source.
 
+use super::Request;
 use super::contract::{BlockSource, Bounds, Hints, granted_layout};
 use crate::base::arith;
 use crate::base::error::AllocError;
@@ -11,7 +12,7 @@ use core::{alloc::Layout, ptr::NonNull};
 ///
 /// A block that grows is counted once, if the source behind it has
 /// [`resize_within`](BlockSource::resize_within). That source may round the new size up by at most
-/// its hint. Joins are passed on.
+/// its hint.
 ///
 /// It takes no lock, but needs compare-and-swap, so it is absent on targets such as Cortex-M0. A
 /// [`SharedContext`](crate::SharedContext) does the same on every target, and is in a report.
@@ -100,11 +101,17 @@ impl<S: BlockSource> Quota<S> {
 }
 
 // SAFETY: the blocks are the inner source's, and the bounds that it is given are within the
-// caller's. Its `resize` is never called, since that takes no upper bound.
+// caller's.
 unsafe impl<S: BlockSource> BlockSource for Quota<S> {
     fn acquire(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
-        self.reserve(layout.size())?;
-        let result = self.source.acquire(layout).and_then(|block| {
+        self.acquire_within(Request::new(layout))
+    }
+
+    fn acquire_within(&self, request: Request) -> Result<NonNull<[u8]>, AllocError> {
+        let layout = request.least();
+        let others = self.reserve(layout.size())? - layout.size();
+        let request = request.at_most(self.max().saturating_sub(others));
+        let result = self.source.acquire_within(request).and_then(|block| {
             match self.reserve(block.len() - layout.size()) {
                 Ok(used) => {
                     self.peak.fetch_max(used, Relaxed);
@@ -146,15 +153,6 @@ unsafe impl<S: BlockSource> BlockSource for Quota<S> {
             let loose = rounded.min(allowed).min(bounds.most);
             (loose > tight).then(|| attempt(loose))?
         })
-    }
-
-    unsafe fn join_blocks(
-        &self,
-        lower: NonNull<[u8]>,
-        upper: NonNull<[u8]>,
-    ) -> Option<NonNull<[u8]>> {
-        // SAFETY: both blocks are the inner source's. The sum of their sizes is already counted.
-        unsafe { self.source.join_blocks(lower, upper) }
     }
 
     fn hints(&self) -> Hints {

@@ -1,5 +1,6 @@
 //! Testing a source against the contract of `BlockSource`.
 
+use crate::source::Request;
 use crate::source::contract::{BlockSource, Bounds};
 use alloc::{boxed::Box, vec::Vec};
 use core::{alloc::Layout, fmt, ptr::NonNull};
@@ -22,7 +23,7 @@ pub enum Violation {
     WrongSize(Layout),
     /// The block overlaps another live one, or the source itself.
     Overlap(Layout),
-    /// The block's bytes changed while it was live, or across a resize or a join.
+    /// The block's bytes changed while it was live, or across a resize.
     Clobbered(Layout),
     /// The source granted this at first, but not after everything was released.
     NotReusable(Layout),
@@ -30,13 +31,11 @@ pub enum Violation {
     Moved(Layout),
     /// A resize gave a block that is larger than its bounds allow.
     OutOfBounds(Layout),
-    /// A join did not give exactly the extent of its two blocks.
-    WrongJoin(Layout),
 }
 
 /// Tests a source against the contract of [`BlockSource`]: alignment, size, overlap, contents
-/// across other requests, a move, a resize and a join, the bounds of a resize, extreme layouts,
-/// and reuse. Joins are tested only if the source grants blocks that touch.
+/// across other requests, a move and a resize, the bounds of a resize, requests that leave it a
+/// choice of size, extreme layouts, and reuse.
 ///
 /// The source may refuse any request but must grant some. The test holds about 400 KiB at most,
 /// if it is granted. After a violation it leaves the blocks unreleased.
@@ -67,7 +66,7 @@ pub fn conform<S: BlockSource>(source: S) -> Result<(), Violation> {
         trial.release(index)?;
     }
     for index in 0..trial.live.len() {
-        trial.resize(index, [1, 3000, 100, 9000][index % 4])?;
+        trial.resize(index, Bounds::at_least([1, 3000, 100, 9000][index % 4]))?;
     }
     for index in 0..trial.live.len() {
         trial.resize_both_ways(index)?;
@@ -86,15 +85,19 @@ pub fn conform<S: BlockSource>(source: S) -> Result<(), Violation> {
     for layout in extremes.chain(layouts().step_by(3)) {
         trial.acquire(layout)?;
     }
-    trial.join_all()?;
     trial.release_all()?;
 
-    // Blocks of one round size, from an empty source, are the likeliest to touch.
+    for (layout, extra) in layouts().step_by(5).zip([0, 3, 300, 5000].into_iter().cycle()) {
+        let request = Request::new(layout).with_usual(layout.size() + extra / 2);
+        trial.acquire_within(request.with_wish(layout.size() + extra))?;
+    }
+    trial.release_all()?;
+
+    // Blocks of one round size, from an empty source, are the likeliest to have room to grow.
     for size in [64, 4096] {
         for layout in (0..6).flat_map(|_| Layout::from_size_align(size, 8)) {
             trial.acquire(layout)?;
         }
-        trial.join_all()?;
         for index in 0..trial.live.len() {
             trial.resize_both_ways(index)?;
         }
@@ -168,7 +171,16 @@ impl<S: BlockSource> Trial<S> {
     }
 
     fn acquire(&mut self, layout: Layout) -> Result<(), Violation> {
-        if let Ok(block) = self.source.acquire(layout) {
+        self.keep(self.source.acquire(layout).ok(), layout)
+    }
+
+    fn acquire_within(&mut self, request: Request) -> Result<(), Violation> {
+        self.keep(self.source.acquire_within(request).ok(), request.least())
+    }
+
+    /// Checks and stamps a block that was granted for `layout`.
+    fn keep(&mut self, block: Option<NonNull<[u8]>>, layout: Layout) -> Result<(), Violation> {
+        if let Some(block) = block {
             let block = self.stamp(self.inspect(block, layout)?);
             self.live.push(block);
         }
@@ -192,13 +204,6 @@ impl<S: BlockSource> Trial<S> {
         Ok(())
     }
 
-    fn resize(&mut self, index: usize, size: usize) -> Result<(), Violation> {
-        // SAFETY: `replace` passes a live block and its layout, once `size` makes a layout.
-        self.replace(index, Bounds::at_least(size), |source, block, old| unsafe {
-            source.resize(block, old, size)
-        })
-    }
-
     /// Shrinks and grows a block under each sort of bound. Odd sizes with nothing to spare catch a
     /// source that rounds up past `most`, and growth after shrinking is likely to find room.
     fn resize_both_ways(&mut self, index: usize) -> Result<(), Violation> {
@@ -217,24 +222,15 @@ impl<S: BlockSource> Trial<S> {
         // Among many blocks, each takes two in turn, which keeps the test quick enough for Miri.
         let (skip, take) =
             if self.live.len() > all.len() { (index % all.len(), 2) } else { (0, all.len()) };
-        all.into_iter().skip(skip).take(take).try_for_each(|bounds| {
-            // SAFETY: `replace` passes a live block and its layout, once `least` makes a layout.
-            self.replace(index, bounds, |source, block, old| unsafe {
-                source.resize_within(block, old, bounds)
-            })
-        })
+        all.into_iter().skip(skip).take(take).try_for_each(|bounds| self.resize(index, bounds))
     }
 
-    /// Calls one of the source's two ways to resize, and holds the result to `bounds`.
-    fn replace(
-        &mut self,
-        index: usize,
-        bounds: Bounds,
-        resize: impl FnOnce(&S, NonNull<u8>, Layout) -> Option<NonNull<[u8]>>,
-    ) -> Result<(), Violation> {
+    /// Asks the source to resize a block, and holds the result to `bounds`.
+    fn resize(&mut self, index: usize, bounds: Bounds) -> Result<(), Violation> {
         let mut block = self.live.remove(index);
         if let Ok(asked) = Layout::from_size_align(bounds.least, block.asked.align())
-            && let Some(resized) = resize(&self.source, block.block.cast(), block.granted)
+            // SAFETY: the block is live with this layout, and `least` makes one too.
+            && let Some(resized) = unsafe { self.source.resize_within(block.block.cast(), block.granted, bounds) }
         {
             let resized = Stamped { stamp: block.stamp, ..self.inspect(resized, asked)? };
             if bounds.in_place && resized.block.addr() != block.block.addr() {
@@ -254,40 +250,6 @@ impl<S: BlockSource> Trial<S> {
         self.live.insert(index, block);
         Ok(())
     }
-
-    /// Offers the source each pair of blocks that it could join.
-    fn join_all(&mut self) -> Result<(), Violation> {
-        self.live.sort_by_key(|block| block.block.addr());
-        (1..self.live.len()).rev().try_for_each(|upper| self.join(upper - 1))
-    }
-
-    /// Offers the source the block at `index` and the next, if they touch and have one alignment.
-    fn join(&mut self, index: usize) -> Result<(), Violation> {
-        let (lower, upper) = (self.live[index], self.live[index + 1]);
-        let (start, align) = (lower.block.addr().get(), lower.asked.align());
-        if start + lower.block.len() != upper.block.addr().get() || upper.asked.align() != align {
-            return Ok(());
-        }
-        // SAFETY: both are live, with their granted sizes, and passed the tests above.
-        let Some(joined) = (unsafe { self.source.join_blocks(lower.block, upper.block) }) else {
-            return Ok(());
-        };
-        if joined.addr().get() != start || joined.len() != lower.block.len() + upper.block.len() {
-            return Err(Violation::WrongJoin(lower.asked));
-        }
-        self.live.drain(index..=index + 1);
-        let whole = self.inspect(joined, lower.asked)?;
-        for part in [lower, upper] {
-            // Through the new pointer, so that Miri sees whether that covers both parts.
-            let start = joined.cast::<u8>().with_addr(part.block.addr());
-            let block = NonNull::slice_from_raw_parts(start, part.block.len());
-            // SAFETY: the part lies within the joined block, and was stamped.
-            unsafe { Stamped { block, ..part }.verify(usize::MAX)? };
-        }
-        let whole = self.stamp(whole);
-        self.live.insert(index, whole);
-        Ok(())
-    }
 }
 
 impl fmt::Display for Violation {
@@ -301,7 +263,6 @@ impl fmt::Display for Violation {
             Self::NotReusable(layout) => (layout, "was refused after everything had been released"),
             Self::Moved(layout) => (layout, "moved in a resize that had to be in place"),
             Self::OutOfBounds(layout) => (layout, "is larger than the bounds of its resize"),
-            Self::WrongJoin(layout) => (layout, "was joined into a block of the wrong extent"),
         };
         write!(f, "the block for {} bytes aligned to {} {what}", layout.size(), layout.align())
     }

@@ -1,10 +1,10 @@
 //! Moving a subtree, and what a subtree inherits.
 
 use super::walk::subtree;
+use crate::base::error::AllocError;
 use crate::base::flags::Flags;
 use crate::raw::family::Family;
 use crate::raw::header::Header;
-use crate::raw::limit::Chain;
 use crate::raw::status::Marks;
 
 /// Makes a context a child of `new`, if the sources and the limits allow it.
@@ -15,7 +15,7 @@ use crate::raw::status::Marks;
 #[inline]
 pub unsafe fn move_to(context: &Header, new: &Header) -> bool {
     let Some(old) = context.family().parent() else { return false };
-    if old.blocks().supply() != new.blocks().supply() {
+    if old.blocks().stored() != new.blocks().stored() {
         return false;
     }
     // SAFETY: the context is about to become a child of `new`, which is outside its subtree.
@@ -44,12 +44,11 @@ unsafe fn move_charge(top: &Header, old: &Header, new: &Header) -> bool {
     let bytes = members().map(|blocks| blocks.held()).sum();
     // The bytes come off first, so that a limit above both parents does not count them twice.
     from.discharge(bytes);
-    if let Some(refuser) = to.refuser(bytes) {
-        new.status().refuse(refuser.refuse());
+    if !to.try_charge(bytes) {
+        new.blocks().refuse(AllocError::LimitExceeded, bytes);
         from.charge(bytes);
         return false;
     }
-    to.charge(bytes);
     for blocks in members() {
         if blocks.outer_limits() == from {
             // SAFETY: the new limits are those of the future ancestors, none of them in the subtree.
@@ -60,23 +59,6 @@ unsafe fn move_charge(top: &Header, old: &Header, new: &Header) -> bool {
         }
     }
     true
-}
-
-/// Takes a context out of its tree and off its ancestors' limits, so that it can be deleted without
-/// touching them. It does nothing to a root.
-///
-/// # Safety
-/// The context has no child, and stores its own source.
-pub unsafe fn cut_loose(context: &Header) {
-    let (Some(parent), blocks) = (context.family().parent(), context.blocks()) else { return };
-    context.ledger().clear(context);
-    parent.ledger().inherit(context.ledger());
-    blocks.outer_limits().discharge(blocks.held());
-    // SAFETY: no outer limit is left to outlive it, and its source is its own.
-    unsafe {
-        blocks.set_outer_limits(Chain::NONE);
-        context.family().orphan();
-    }
 }
 
 /// Replaces a context's flags, except that it keeps a `WIPE` that its parent has.

@@ -8,58 +8,46 @@
 //! but a `GlobalAlloc` behind one has made no such promise.
 
 use crate::base::poison;
-use crate::kind::{Body, Kind};
-use crate::raw::blocks::{Blocks, Detached};
+use crate::kind::{Kind, driver};
+use crate::raw::blocks::Outgoing;
 use crate::raw::header::Header;
+use crate::raw::ops::Private;
 use crate::raw::scrub::scrub;
 use crate::raw::status::Marks;
 use core::ptr::NonNull;
 
 /// # Safety
-/// No chunk or descendant of the context is used again.
+/// The context is a private one of this kind. No chunk or descendant of it is used again.
 #[inline(always)]
-pub unsafe fn reset<K: Kind>(body: &Body<K>) {
-    let header = body.header();
-    let bare = !poison::ACTIVE && !header.status().any(Marks::EXTRAS | Marks::WIPE);
-    // SAFETY: no chunk or descendant is used again. The blocks go back only when the cursor and
-    // the kind's state have forgotten them.
+pub unsafe fn reset<K: Kind>(header: &Header) {
+    let is_bare = !poison::ACTIVE && !header.status().any(Marks::NEEDS_TEARDOWN | Marks::WIPE);
+    // SAFETY: no chunk or descendant is used again. The blocks go back only when the cutter has
+    // forgotten them.
     unsafe {
-        let detached = if bare { None } else { empty(header) };
-        header.rewind();
-        K::reset(body);
-        if detached.is_some() {
-            hand_back(header.blocks(), detached);
-        }
+        let outgoing = if is_bare { Outgoing::NONE } else { empty(header) };
+        K::reset(header);
+        driver::release(header, Private, outgoing);
     }
 }
 
 /// Leaves a context with an unused keeper, and returns its other blocks.
 ///
 /// # Safety
-/// As for `reset`, which must go on to reset the cursor and the kind's state.
+/// As for `reset`, which must go on to reset the cutter.
 #[inline(never)]
-unsafe fn empty(header: &Header) -> Option<Detached> {
+unsafe fn empty(header: &Header) -> Outgoing {
     let (blocks, payload) = (header.blocks(), header.blocks().keeper_payload());
     // SAFETY: no descendant or managed value is used again.
     unsafe { end_dependants(header) };
     header.ledger().clear(header);
-    // SAFETY: no chunk is used again, and the payload starts aligned.
-    unsafe { scrub(payload.cast(), payload.len(), blocks.status().any(Marks::WIPE)) };
-    poison::close(payload.cast(), payload.len());
-    header.bequeath();
+    // SAFETY: no chunk is used again.
+    unsafe { scrub(payload.start(), payload.len(), blocks.status().any(Marks::WIPE)) };
+    poison::close(payload.start(), payload.len());
     // SAFETY: the dependants are gone, and the blocks go now.
     unsafe {
-        blocks.status().clear_extras();
-        blocks.detach_all()
+        blocks.status().clear_needs_teardown();
+        blocks.retire_all()
     }
-}
-
-/// # Safety
-/// As for `Blocks::hand_back`.
-#[inline(never)]
-unsafe fn hand_back(blocks: &Blocks, detached: Option<Detached>) {
-    // SAFETY: they were this context's.
-    unsafe { blocks.hand_back(detached, blocks.status().any(Marks::WIPE)) }
 }
 
 /// With any of these, a context's blocks need more than a call of the source to go back.
@@ -67,32 +55,32 @@ const MORE_THAN_RELEASE: Marks = Marks::WIPE.union(Marks::LIMITED).union(Marks::
 
 /// Deletes a context that has a parent.
 ///
-/// A context that has only its keeper is deleted inline, which saves about half the instructions of
-/// creating and deleting it on `Recycle`.
+/// On a 64-bit target, one that has only its keeper is deleted inline. That saves about half the
+/// instructions of creating and deleting it on `Recycle`.
 ///
 /// # Safety
 /// `context` has a parent, and the provenance of its keeper. Neither it, nor a chunk or descendant,
 /// is used again.
 #[inline(always)]
 pub unsafe fn delete_child(context: NonNull<Header>) {
-    if poison::ACTIVE || cfg!(memcx_small) {
+    if poison::ACTIVE || usize::BITS < 64 {
         // SAFETY: nothing of the context is used again.
         return unsafe { delete(context) };
     }
     // SAFETY: the context is live until it is released, which is after the last use of this.
     let header = unsafe { context.as_ref() };
-    if header.status().any(MORE_THAN_RELEASE | Marks::EXTRAS) {
+    if header.status().any(MORE_THAN_RELEASE | Marks::NEEDS_TEARDOWN) {
         // SAFETY: the contract is the same.
         return unsafe { delete_grown_child(context) };
     }
     // SAFETY: the context has a parent, whose source granted the keeper, its only block.
     unsafe {
         header.family().leave();
-        header.blocks().supply().release(context.cast(), header.blocks().keeper_layout());
+        header.blocks().stored().source().release(context.cast(), header.blocks().keeper_layout());
     }
 }
 
-/// Deletes a child that may have more blocks. Without this shortcut, a context with one large chunk
+/// Deletes a child that may have more blocks. Without this path, a context with one large chunk
 /// takes a fifth more instructions from creation to deletion.
 ///
 /// # Safety
@@ -106,12 +94,11 @@ unsafe fn delete_grown_child(context: NonNull<Header>) {
         return unsafe { delete(context) };
     }
     let blocks = header.blocks();
-    header.bequeath();
     // SAFETY: the context has a parent, whose source granted its blocks, and has no dependants.
     unsafe {
         header.family().leave();
-        blocks.hand_back(blocks.remains(), false);
-        blocks.supply().release(context.cast(), blocks.keeper_layout());
+        blocks.unlink_all().release(blocks.stored().source(), false);
+        blocks.stored().source().release(context.cast(), blocks.keeper_layout());
     }
 }
 
@@ -171,20 +158,19 @@ unsafe fn remove(context: NonNull<Header>) {
         // SAFETY: the context has a parent, and is being deleted.
         unsafe { header.family().leave() };
     }
-    header.bequeath();
     blocks.limits().discharge(blocks.held());
     // SAFETY: the context is out of its tree, and no chunk is used again.
-    unsafe { hand_back(blocks, blocks.remains()) };
-    let (supply, layout) = (blocks.supply(), blocks.keeper_layout());
+    unsafe { driver::release(header, Private, blocks.unlink_all()) };
+    let (stored, layout) = (blocks.stored(), blocks.keeper_layout());
     let wipe = blocks.status().any(Marks::WIPE);
     if blocks.status().any(Marks::OWNS_SOURCE) {
         // SAFETY: only this subtree drew on the source, and the keeper is its last block.
-        unsafe { supply.finish(context.cast(), layout, wipe) };
+        unsafe { stored.finish(context.cast(), layout, wipe) };
     } else {
         // SAFETY: the keeper is from this source, which is in an ancestor's keeper.
         unsafe {
             scrub(context.cast(), layout.size(), wipe);
-            supply.release(context.cast(), layout);
+            stored.source().release(context.cast(), layout);
         }
     }
 }

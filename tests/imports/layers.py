@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from paths import Mention, Names, mentions
 
 # Lowest first. A module may import from itself and from those before it.
-LAYERS = ["base", "lock", "source", "raw", "kind", "config", "tree", "context", "handle", "inspect",
+LAYERS = ["base", "engine", "lock", "source", "raw", "kind", "config", "tree", "context", "handle", "inspect",
           "collections", "pool", "typed", "owned", "shared", "router", "palloc", "allocator",
           "testing"]
 

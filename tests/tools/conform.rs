@@ -1,6 +1,6 @@
 //! `conform` passes a sound source, and names what is wrong with each broken one.
 
-use memcx::source::{Arena, Bounds};
+use memcx::source::{Arena, Bounds, Request};
 use memcx::testing::{Strict, Violation, conform};
 use memcx::{AllocError, BlockSource};
 use std::alloc::Layout;
@@ -13,6 +13,7 @@ enum Flaw {
     RefusesAll,
     IgnoresLargeAlignment,
     GrantsTooLittle,
+    ChoosesTooLittle,
     WrapsHugeSizes,
     GrantsTwice,
     ReleaseHitsALiveBlock,
@@ -60,7 +61,21 @@ unsafe impl BlockSource for Flawed {
         }
     }
 
-    unsafe fn resize(&self, block: NonNull<u8>, old: Layout, size: usize) -> Option<NonNull<[u8]>> {
+    fn acquire_within(&self, request: Request) -> Result<NonNull<[u8]>, AllocError> {
+        let block = self.acquire(request.usual())?;
+        let is_short =
+            self.flaw == Flaw::ChoosesTooLittle && request.wish() > request.least().size();
+        let len = if is_short { request.least().size() / 2 } else { block.len() };
+        Ok(NonNull::slice_from_raw_parts(block.cast(), len))
+    }
+
+    unsafe fn resize_within(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        bounds: Bounds,
+    ) -> Option<NonNull<[u8]>> {
+        let size = Some(bounds.least).filter(|&size| size <= bounds.most && !bounds.in_place)?;
         let align = if self.flaw == Flaw::ResizeMisaligns { 1 } else { old.align() };
         let new = self.acquire(Layout::from_size_align(size, align).ok()?).ok()?;
         if self.flaw != Flaw::ResizeDropsTheBytes {
@@ -105,6 +120,7 @@ fn a_short_block_is_caught() {
         other => panic!("{other:?}"),
     };
     assert_ne!(asked(Flaw::GrantsTooLittle) % 8, 0);
+    assert_ne!(asked(Flaw::ChoosesTooLittle), 0);
     assert!(asked(Flaw::WrapsHugeSizes) > usize::MAX / 4);
 }
 
@@ -134,12 +150,9 @@ enum Slip {
     GrantsBelowLeast,
     ResizeLosesAByte,
     RefusalLosesAByte,
-    JoinGivesOnlyTheLower,
-    JoinStartsAtTheUpper,
-    JoinLosesAByte,
 }
 
-/// An arena, whose blocks touch, with one mistake in `resize_within` or `join_blocks`.
+/// An arena, whose blocks touch, with one mistake in `resize_within`.
 struct Slipping<'mem>(Slip, Arena<'mem>);
 
 // SAFETY: it holds with `Slip::None`. The others go only to `conform`, which inspects a block
@@ -154,11 +167,6 @@ unsafe impl BlockSource for Slipping<'_> {
         unsafe { self.1.release(block, layout) }
     }
 
-    /// Refuses, so that whatever `conform` finds, it finds through `resize_within`.
-    unsafe fn resize(&self, _: NonNull<u8>, _: Layout, _: usize) -> Option<NonNull<[u8]>> {
-        None
-    }
-
     unsafe fn resize_within(
         &self,
         block: NonNull<u8>,
@@ -166,7 +174,7 @@ unsafe impl BlockSource for Slipping<'_> {
         mut bounds: Bounds,
     ) -> Option<NonNull<[u8]>> {
         match self.0 {
-            Slip::IgnoresMost => bounds.most = usize::MAX,
+            Slip::IgnoresMost if bounds.most < bounds.least => bounds.most = usize::MAX,
             Slip::GrantsBelowLeast => bounds.least = bounds.least.min(old.size()),
             _ => {}
         }
@@ -188,24 +196,6 @@ unsafe impl BlockSource for Slipping<'_> {
         }
         resized
     }
-
-    unsafe fn join_blocks(
-        &self,
-        lower: NonNull<[u8]>,
-        upper: NonNull<[u8]>,
-    ) -> Option<NonNull<[u8]>> {
-        // SAFETY: both blocks are the arena's.
-        let joined = unsafe { self.1.join_blocks(lower, upper) }?;
-        if self.0 == Slip::JoinLosesAByte {
-            // SAFETY: the first byte of the upper part, which is within the joined block.
-            unsafe { joined.cast::<u8>().add(lower.len()).write(0) };
-        }
-        Some(match self.0 {
-            Slip::JoinGivesOnlyTheLower => lower,
-            Slip::JoinStartsAtTheUpper => NonNull::slice_from_raw_parts(upper.cast(), joined.len()),
-            _ => joined,
-        })
-    }
 }
 
 fn violation(slip: Slip) -> Option<Violation> {
@@ -223,16 +213,9 @@ fn a_resize_outside_its_bounds_is_caught() {
 }
 
 #[test]
-fn a_join_of_the_wrong_extent_is_caught() {
-    for slip in [Slip::JoinGivesOnlyTheLower, Slip::JoinStartsAtTheUpper] {
-        assert!(matches!(violation(slip), Some(Violation::WrongJoin(_))));
-    }
-}
-
-#[test]
 #[cfg_attr(miri, ignore = "runs conform several times, a byte at a time")]
-fn contents_lost_in_a_bounded_resize_or_a_join_are_caught() {
-    for slip in [Slip::ResizeLosesAByte, Slip::RefusalLosesAByte, Slip::JoinLosesAByte] {
+fn contents_lost_in_a_bounded_resize_are_caught() {
+    for slip in [Slip::ResizeLosesAByte, Slip::RefusalLosesAByte] {
         assert!(matches!(violation(slip), Some(Violation::Clobbered(_))));
     }
 }

@@ -6,7 +6,7 @@ pub use uninit::Uninit;
 
 use super::pool::{Chunks, Pool};
 use crate::base::error::AllocError;
-use crate::raw::blocks::Terms;
+use crate::raw::mode::AllocMode;
 use core::ops::{Deref, DerefMut};
 use core::{alloc::Layout, fmt, marker::PhantomData, mem::ManuallyDrop, pin::Pin, ptr::NonNull};
 use stable_deref_trait::StableDeref;
@@ -67,7 +67,7 @@ impl<'cx, T, C: Pool> Box<'cx, T, C> {
     /// ```
     #[inline]
     pub fn new_in(value: T, context: &'cx C) -> Result<Self, AllocError> {
-        let chunk = context.alloc_on(Layout::new::<T>(), Terms::empty())?.cast::<T>();
+        let chunk = context.alloc_on(Layout::new::<T>(), AllocMode::empty())?.cast::<T>();
         // SAFETY: the chunk is new, and fits a `T`.
         unsafe { chunk.write(value) };
         Ok(Self { value: chunk, context, owns: PhantomData })

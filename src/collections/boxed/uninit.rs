@@ -3,7 +3,7 @@
 use super::Box;
 use crate::base::error::AllocError;
 use crate::collections::Pool;
-use crate::raw::blocks::Terms;
+use crate::raw::mode::AllocMode;
 use core::ops::{Deref, DerefMut};
 use core::{alloc::Layout, fmt, marker::PhantomData, mem::MaybeUninit, ptr::NonNull};
 
@@ -32,7 +32,7 @@ impl<'cx, T, C: Pool> Box<'cx, T, C> {
     /// ```
     #[inline]
     pub fn new_uninit_in(context: &'cx C) -> Result<Box<'cx, Uninit<T>, C>, AllocError> {
-        let value = context.alloc_on(Layout::new::<T>(), Terms::empty())?.cast();
+        let value = context.alloc_on(Layout::new::<T>(), AllocMode::empty())?.cast();
         Ok(Box { value, context, owns: PhantomData })
     }
 
@@ -78,7 +78,7 @@ impl<'cx, T, C: Pool> Box<'cx, [T], C> {
         context: &'cx C,
     ) -> Result<Box<'cx, [MaybeUninit<T>], C>, AllocError> {
         let layout = Layout::array::<T>(len).map_err(|_| AllocError::TooLarge)?;
-        let start = context.alloc_on(layout, Terms::empty())?.cast();
+        let start = context.alloc_on(layout, AllocMode::empty())?.cast();
         Ok(Box { value: NonNull::slice_from_raw_parts(start, len), context, owns: PhantomData })
     }
 

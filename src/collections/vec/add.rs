@@ -186,9 +186,9 @@ impl<T, C: Pool> Vec<'_, T, C> {
     ) -> Result<(), AllocError> {
         let (len, capacity) = (self.len, self.capacity());
         let result = add(self);
-        if let Err(error) = result {
+        if result.is_err() {
             self.truncate(len);
-            self.chunk.retreat(capacity, error);
+            self.chunk.retreat(capacity);
         }
         result
     }

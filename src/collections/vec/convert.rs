@@ -3,7 +3,7 @@
 use super::Vec;
 use crate::base::error::AllocError;
 use crate::collections::{Box, Pool};
-use crate::raw::blocks::Terms;
+use crate::raw::mode::AllocMode;
 use core::{alloc::Layout, mem::ManuallyDrop, ptr::NonNull};
 
 impl<'cx, T, C: Pool> Vec<'cx, T, C> {
@@ -110,7 +110,7 @@ impl<'cx, T, C: Pool> Vec<'cx, T, C> {
         let start = match self.shrink_to_fit() {
             Ok(()) if size_of_val(self.as_slice()) != 0 => Ok(self.chunk.start()),
             Ok(()) => context
-                .alloc_on(Layout::for_value(self.as_slice()), Terms::empty())
+                .alloc_on(Layout::for_value(self.as_slice()), AllocMode::empty())
                 .map(NonNull::cast),
             Err(error) => Err(error),
         };

@@ -4,12 +4,11 @@
 //! more and for less than half full, are enough for that. Each block counts down to the `free` that
 //! changes its bin, which keeps the bins off the fast path.
 
-use super::Slab;
 use super::slots::{NEVER, Slots};
-use crate::base::error::{AllocError, Result};
+use super::{Slab, State};
 use crate::base::list::List;
 use crate::kind::cutter::Body;
-use crate::raw::blocks::Terms;
+use crate::raw::blocks::Outgoing;
 use core::ptr::{self, NonNull};
 
 /// In the order of preference for the next chunk, least first.
@@ -44,12 +43,12 @@ impl Body<Slab> {
         bin
     }
 
-    /// Puts a block into `bin`. If that makes one spare too many, one goes back to the source.
+    /// Puts a block into `bin`.
     ///
     /// # Safety
     /// The block is this context's, is not current and is in no bin. `classify` gave `bin` for it.
     #[inline]
-    unsafe fn shelve(&self, block: NonNull<Slots>, bin: Bin) {
+    unsafe fn put_in_bin(&self, block: NonNull<Slots>, bin: Bin) {
         let state = self.state();
         debug_assert!(block != state.current.get());
         let list = match bin {
@@ -60,9 +59,6 @@ impl Body<Slab> {
         };
         // SAFETY: the block is in no bin, and leaves this one before it is released.
         unsafe { list.push(block.cast()) };
-        if bin == Bin::Empty {
-            self.review_spares();
-        }
     }
 
     /// Makes the keeper current, and returns the block that was, which is then in no bin.
@@ -84,13 +80,14 @@ impl Body<Slab> {
         Some(self.state().current.replace(block))
     }
 
-    /// Files a block that has reached its floor, and keeps the fullest block current.
+    /// Files a block that has reached its floor, and keeps the fullest block current. If that makes
+    /// one spare too many, one is retired.
     ///
     /// # Safety
     /// The block is this context's.
     #[cold]
     #[inline(never)]
-    pub(super) unsafe fn refile(&self, block: NonNull<Slots>) {
+    pub(super) unsafe fn refile(&self, block: NonNull<Slots>, out: &mut Outgoing) {
         let state = self.state();
         let current = state.current.get();
         // SAFETY: the current block is live.
@@ -115,7 +112,10 @@ impl Body<Slab> {
         };
         if let Some((block, bin)) = displaced {
             // SAFETY: the block is not current, is in no bin, and was just classified.
-            unsafe { self.shelve(block, bin) };
+            unsafe { self.put_in_bin(block, bin) };
+            if bin == Bin::Empty {
+                self.review_spares(out);
+            }
         }
     }
 
@@ -126,30 +126,32 @@ impl Body<Slab> {
         if self.state().current.get() != self.keeper_block() {
             keeper.leave_bin();
             // SAFETY: the keeper is not current, and has just left its bin.
-            unsafe { self.shelve(self.keeper_block(), self.classify(keeper)) };
+            unsafe { self.put_in_bin(self.keeper_block(), self.classify(keeper)) };
         }
     }
 
-    /// Makes a block with a free slot current, in place of one that has none.
-    #[inline(always)]
-    pub(super) fn replace_full_block(&self, terms: Terms) -> Result<()> {
-        let state = self.state();
-        let bins = [&state.dense, &state.sparse, &state.empty];
-        // SAFETY: the three lists are this context's bins.
-        let old = match bins.into_iter().find_map(|bin| unsafe { self.switch_to(bin) }) {
-            Some(old) => old,
-            None => {
-                if self.blocks().is_frozen(terms) {
-                    return Err(self.blocks().refuse(AllocError::WouldGrow, terms));
-                }
-                let new = self.grow(terms)?;
-                // SAFETY: the block is new.
-                self.classify(unsafe { new.as_ref() });
-                state.current.replace(new)
-            }
+    /// Makes a block with a free slot current, in place of one that has none. Says whether there was one.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn replace_full_block(&self) -> bool {
+        let State { dense, sparse, empty, .. } = self.state();
+        let Some(block) = [dense, sparse, empty].into_iter().find_map(List::first) else {
+            return false;
         };
-        // SAFETY: the block was current until now, so it is live and in no bin.
-        unsafe { self.shelve(old, self.classify(old.as_ref())) };
-        Ok(())
+        // SAFETY: a node in a bin starts the `Slots` of a live block, which is not current.
+        unsafe { self.make_current(block.cast()) };
+        true
+    }
+
+    /// # Safety
+    /// The block is this context's, and is not current.
+    pub(super) unsafe fn make_current(&self, block: NonNull<Slots>) {
+        let old = self.state().current.replace(block);
+        // SAFETY: both blocks are live. The old one was current until now, so it is in no bin.
+        unsafe {
+            block.as_ref().leave_bin();
+            self.classify(block.as_ref());
+            self.put_in_bin(old, self.classify(old.as_ref()));
+        }
     }
 }

@@ -6,13 +6,12 @@
 use super::Slab;
 use super::index::Trailer;
 use super::slots::{SLOTS, Slots};
-use crate::base::arith::{WORD, end_of};
-use crate::base::error::{AllocError, Result};
+use crate::base::arith::{GRAIN, WORD, round_up};
 use crate::base::fault::Fault;
 use crate::base::poison;
 use crate::kind::cutter::Body;
-use crate::raw::audit::Audit;
-use crate::raw::blocks::{Blocks, Terms};
+use crate::raw::blocks::{Block, Need, ORDINARY_MAX, OWN_RECORD, Outgoing, RECORD};
+use crate::raw::source_ref::Grant;
 use core::{alloc::Layout, iter, ptr::NonNull};
 
 /// The most slots that a block is given beyond its usual size, to make it waste less.
@@ -22,21 +21,17 @@ const STRETCH_MAX: usize = 16;
 const PAGE: usize = 4096;
 
 impl Body<Slab> {
-    /// Adds a block with at least one slot. It is in no bin.
-    ///
-    /// If the source or a limit refuses, it asks for fewer slots. The last steps are of one slot,
-    /// since a block costs up to a slot's room and several small ones would waste that each.
-    #[cold]
-    #[inline(never)]
-    pub(super) fn grow(&self, terms: Terms) -> Result<NonNull<Slots>> {
-        let mut count = self.slots_to_ask_for();
-        while count > 1 {
-            if let Ok(block) = self.add_block(count, terms | Terms::TENTATIVE) {
-                return Ok(block);
-            }
-            count = if count > STRETCH_MAX / 2 { count / 2 } else { count - 1 };
+    /// A block with at least one slot.
+    pub(super) fn need_slots(&self) -> Option<Need> {
+        let (shape, usual) = (&self.state().shape, self.usual_size());
+        let len = round_up(shape.stride() + self.front_or_trailer(), GRAIN);
+        if shape.has_words() {
+            let usual = usual.min(ORDINARY_MAX);
+            // SAFETY: the size has just been cut to that.
+            return unsafe { Need::ordinary(len, usual, usual) };
         }
-        self.add_block(1, terms)
+        let need = Need::own(len, Layout::from_size_align(0, shape.align()).ok()?)?;
+        Some(Need { request: need.request.with_usual(usual), ..need })
     }
 
     /// The bytes of a payload that are in no slot, at most.
@@ -45,19 +40,20 @@ impl Body<Slab> {
         if shape.has_words() { SLOTS + (shape.align() - WORD) } else { size_of::<Trailer>() }
     }
 
-    /// The fewest slots that make a block of the usual size or more, and fill seven eighths of it.
+    /// The size of a block with the fewest slots that reach the usual size, and fill seven eighths of it.
     ///
     /// A block is counted as rounded up to a page and to the slots' alignment. Many sources lose
     /// the difference, so that a block of one page-sized slot would cost two pages.
-    fn slots_to_ask_for(&self) -> usize {
+    fn usual_size(&self) -> usize {
         let (shape, blocks) = (&self.state().shape, self.blocks());
-        let (stride, overhead) = (shape.stride(), Blocks::OVERHEAD + self.front_or_trailer());
+        let record = if shape.has_words() { RECORD } else { OWN_RECORD };
+        let (stride, overhead) =
+            (shape.stride(), record + round_up(self.front_or_trailer(), GRAIN));
         let slots_in = |size: usize| size.saturating_sub(overhead).checked_div(stride).unwrap_or(0);
-        let usual = blocks.next_block(stride + self.front_or_trailer());
-        // Asked for one slot, `Blocks::grow` gives the usual size. That suits `Recycle` best, so
-        // four fifths are enough there.
+        let usual = blocks.growth().next_block(blocks.held(), stride + overhead);
+        // The context's usual size suits `Recycle` best, so four fifths of that are enough.
         if shape.has_words() && slots_in(usual) * stride >= usual - usual / 5 {
-            return 1;
+            return usual;
         }
         let unit = blocks.growth().first().min(PAGE).max(shape.align());
         let well_filled = |count: usize| {
@@ -66,66 +62,78 @@ impl Body<Slab> {
             Some(slots_in(size)).filter(|&count| count * stride >= size - size / 8)
         };
         let least = slots_in(usual).max(1);
-        (least..=STRETCH_MAX).find_map(well_filled).unwrap_or(least)
+        let count = (least..=STRETCH_MAX).find_map(well_filled).unwrap_or(least);
+        round_up(count * stride, GRAIN) + overhead
     }
 
-    /// Adds a block with `count` slots. An ordinary block may have more.
-    fn add_block(&self, count: usize, terms: Terms) -> Result<NonNull<Slots>> {
+    /// Takes in a block, with as many slots as it has room for. It is in no bin.
+    ///
+    /// # Safety
+    /// The block was granted for `need_slots`, and has been admitted.
+    pub(super) unsafe fn link_slots(&self, granted: Grant) -> NonNull<Slots> {
         let (state, blocks) = (self.state(), self.blocks());
-        let room = count.saturating_mul(state.shape.stride());
-        let size = room.saturating_add(self.front_or_trailer());
-        if state.shape.has_words() {
-            let payload = blocks.grow(size, terms)?;
-            let block = payload.cast::<Slots>();
-            poison::open(block.cast(), SLOTS);
+        let block = if state.shape.has_words() {
             // SAFETY: the payload is new and aligned, and longer than `SLOTS`.
             unsafe {
-                block.write(Slots::new(state.shape, payload.cast().add(SLOTS), end_of(payload)));
+                let payload = blocks.link_ordinary(granted);
+                let (start, end) = (payload.start().add(SLOTS), payload.end().addr().get());
+                poison::open(payload.start(), SLOTS);
+                payload.start().cast().write(Slots::new(state.shape, start, end));
+                payload.start().cast::<Slots>()
             }
-            return Ok(block);
-        }
-        let layout = Layout::from_size_align(size, state.shape.align())
-            .map_err(|_| blocks.refuse(AllocError::TooLarge, terms))?;
-        let start = blocks.alloc_own(layout, terms)?;
-        // SAFETY: the memory is new. A bare slot is a multiple of `GRAIN`, so the trailer is
-        // aligned. `release` takes it out of the index, and a reset clears that.
-        unsafe {
-            let trailer = start.add(room).cast::<Trailer>();
-            poison::open(trailer.cast(), size_of::<Trailer>());
-            trailer
-                .write(Trailer::new(Slots::new(state.shape, start, trailer.addr().get()), start));
-            state.index.insert(trailer);
-            Ok(trailer.cast())
-        }
+        } else {
+            let room = granted.len() - OWN_RECORD - size_of::<Trailer>();
+            let room = room - room.checked_rem(state.shape.stride()).unwrap_or(0);
+            // SAFETY: the memory is new. A bare slot is a multiple of `GRAIN`, so the trailer is aligned.
+            // `retire` takes it out of the index, and a reset clears that.
+            unsafe {
+                blocks.link_own(granted, state.shape.align(), room + size_of::<Trailer>());
+                let (start, trailer) = (granted.cast(), granted.cast::<Trailer>().byte_add(room));
+                poison::open(trailer.cast(), size_of::<Trailer>());
+                trailer.write(Trailer::new(
+                    Slots::new(state.shape, start, trailer.addr().get()),
+                    start,
+                ));
+                state.index.insert(trailer);
+                trailer.cast()
+            }
+        };
+        // SAFETY: the `Slots` has just been written.
+        blocks.add_spare(unsafe { block.as_ref() }.fresh_bytes());
+        block
     }
 
     /// # Safety
-    /// `grow` gave the block. It has no live chunk, is not current and is in no bin.
-    pub(super) unsafe fn release(&self, block: NonNull<Slots>) {
+    /// `link_slots` gave the block. It has no live chunk, is not current and is in no bin.
+    pub(super) unsafe fn retire(&self, slots: NonNull<Slots>, out: &mut Outgoing) {
         let state = self.state();
-        debug_assert!(block != self.keeper_block() && block != state.current.get());
-        if state.shape.has_words() {
-            // SAFETY: the `Slots` starts the payload, and nothing points to it any more.
-            return unsafe { self.blocks().release(block.cast()) };
-        }
-        state.index.remove(block.cast());
-        // SAFETY: the `Slots` starts the trailer, which ends what `alloc_own` gave.
+        debug_assert!(slots != self.keeper_block() && slots != state.current.get());
+        // SAFETY: the `Slots` starts an ordinary payload, or else the trailer that ends an own one.
+        // Nothing points to it any more.
         unsafe {
-            let start = block.cast::<Trailer>().as_ref().start();
-            let size = block.addr().get() - start.addr().get() + size_of::<Trailer>();
-            self.blocks().free_own(start, size);
+            let (block, start) = if state.shape.has_words() {
+                (Block::of_payload(slots.cast()), slots.cast().add(SLOTS))
+            } else {
+                state.index.remove(slots.cast());
+                let start = slots.cast::<Trailer>().as_ref().start();
+                let len = slots.addr().get() - start.addr().get() + size_of::<Trailer>();
+                (Block::of_own_chunk(start, len), start)
+            };
+            self.blocks().take_spare(slots.as_ref().end() - state.shape.first_slot(start).addr());
+            self.blocks().retire(block, out);
         }
     }
 
     /// Examines every block but the keeper, and returns their free bytes.
-    pub(super) fn survey_blocks(&self, audit: &Audit<'_>) -> core::result::Result<usize, Fault> {
+    pub(super) fn survey_blocks(&self) -> Result<usize, Fault> {
         let (state, mut free) = (self.state(), 0);
-        // SAFETY: nothing is released here.
-        for payload in unsafe { self.blocks().payloads() } {
+        // SAFETY: no block leaves the list here.
+        for payload in unsafe { self.blocks().iter() }.filter(|it| !it.is_own()).map(Block::payload)
+        {
             // SAFETY: each ordinary block's payload is its `Slots`, and then the slots.
             let (slots, start) =
-                unsafe { (payload.cast::<Slots>().as_ref(), payload.cast().add(SLOTS)) };
-            free += slots.survey(state.shape, start, end_of(payload), audit)?;
+                unsafe { (payload.start().cast::<Slots>().as_ref(), payload.start().add(SLOTS)) };
+            free += slots.survey(state.shape, start, payload.end().addr().get())?;
         }
         let next = |block: &NonNull<Trailer>| state.index.after(block.addr().get());
         for block in iter::successors(state.index.after(0), next) {
@@ -134,8 +142,7 @@ impl Body<Slab> {
             if state.index.find(trailer.start().addr().get()) != Some(block) {
                 return Err(Fault::BlockList);
             }
-            free +=
-                trailer.slots().survey(state.shape, trailer.start(), block.addr().get(), audit)?;
+            free += trailer.slots().survey(state.shape, trailer.start(), block.addr().get())?;
         }
         Ok(free)
     }

@@ -1,7 +1,7 @@
 //! Finding the block of a chunk that has no word.
 //!
 //! ```text
-//! | chunk | chunk | chunk | chunk | Trailer | Record |
+//! | chunk | chunk | chunk | chunk | Trailer | record |
 //! ```
 //!
 //! Such a block starts with its first chunk, so that no padding is lost, and its `Slots` is in a

@@ -1,7 +1,7 @@
 //! Slab, for many chunks of one layout.
 //!
 //! ```text
-//! | Record | Slots | word, chunk | word, chunk | word, chunk |   never used   |
+//! | record | Slots | word, chunk | word, chunk | word, chunk |   never used   |
 //!            ^-------'-------------'-------------'           ^ fresh          ^ end
 //! ```
 //!
@@ -20,16 +20,16 @@ mod shape;
 mod slots;
 mod spares;
 
-use super::cutter::{Birth, Body, Cutter};
-use crate::base::arith::{GRAIN, dangling, round_up};
-use crate::base::error::{AllocError, Result};
+use super::cutter::{Body, Cutter, InitArgs, Resize, Resized};
+use super::dispatch::Dispatch;
+use crate::base::error::Result;
 use crate::base::fault::Fault;
 use crate::base::list::List;
 use crate::base::poison;
 use crate::raw::audit::Audit;
-use crate::raw::blocks::Terms;
+use crate::raw::blocks::{Need, Outgoing};
 use crate::raw::header::Header;
-use crate::raw::ops::{Resize, Resized};
+use crate::raw::source_ref::Grant;
 use core::{alloc::Layout, cell::Cell, ptr::NonNull};
 use index::Index;
 use shape::Shape;
@@ -38,7 +38,7 @@ use slots::Slots;
 /// The kind for many chunks of one layout, freed in any order: nodes, descriptors, packets.
 ///
 /// It fills its fuller blocks first. An empty block goes back to the source, bar a spare, which
-/// goes too when a request would fail for it.
+/// goes too before the Slab asks for another block.
 ///
 /// A chunk costs its size and one word, rounded up to its alignment. Where that would waste a step
 /// of the alignment, as for 64 bytes aligned to 64, it has no word, and freeing it takes time
@@ -57,6 +57,14 @@ use slots::Slots;
 #[non_exhaustive]
 pub struct Slab;
 
+impl Dispatch for Slab {
+    const NAME: &'static str = "Slab";
+
+    type Bounded = Self;
+    type Ample = Self;
+    type Shared = Self;
+}
+
 /// Invariants:
 ///
 /// - Every `Slots` pointer, whether here, in a bin or before a chunk, is to `keeper` or to that of
@@ -64,6 +72,7 @@ pub struct Slab;
 /// - The current block and the full ones are in no bin. Every other block is in one.
 /// - With bare slots, `index` has every block but the keeper. Otherwise it has none.
 /// - The blocks in `empty` have no live chunk, and the keeper is never among them.
+/// - The spare bytes are the `free_bytes` of all the `Slots`, and those of any abandoned blocks.
 pub(crate) struct State {
     shape: Shape,
     current: Cell<NonNull<Slots>>,
@@ -83,15 +92,10 @@ pub(crate) struct State {
 impl Cutter for Slab {
     type State = State;
 
-    const NAME: &'static str = "Slab";
+    const VET: Option<fn(Layout) -> Result<()>> = Some(|chunk| Shape::of(chunk).map(drop));
 
     #[inline]
-    fn vet(chunk: Layout) -> Result<()> {
-        Shape::of(chunk).map(drop)
-    }
-
-    #[inline]
-    unsafe fn init(body: NonNull<Body<Self>>, Birth { chunk, .. }: Birth) {
+    unsafe fn init(body: NonNull<Body<Self>>, InitArgs { chunk, .. }: InitArgs) {
         // SAFETY: a body starts with its header, which has been written.
         let blocks = unsafe { body.cast::<Header>().as_ref() }.blocks();
         let has_slots = !blocks.growth().block_per_chunk();
@@ -113,6 +117,7 @@ impl Cutter for Slab {
             body.as_ref()
         };
         body.state().current.set(body.keeper_block());
+        blocks.set_spare(body.state().keeper.fresh_bytes());
         body.header().park_cursor();
     }
 
@@ -127,14 +132,7 @@ impl Cutter for Slab {
         state.odd.set(0);
         // SAFETY: no chunk is used again, and the bins have just forgotten the keeper.
         unsafe { state.keeper.reset(state.shape, blocks.keeper_start(), blocks.keeper_end()) };
-        body.header().park_cursor();
-    }
-
-    fn trim(body: &Body<Self>) {
-        let state = body.state();
-        body.release_empty_blocks();
-        // SAFETY: the keeper's `Slots` was made for this shape and this start.
-        unsafe { state.keeper.rewind_if_empty(state.shape, body.blocks().keeper_start()) };
+        blocks.set_spare(state.keeper.fresh_bytes());
     }
 
     #[inline(always)]
@@ -143,74 +141,115 @@ impl Cutter for Slab {
         if body.state().shape.fits_with_word(layout) { unsafe { body.take_slot() } } else { None }
     }
 
-    /// Serves a request that is empty, odd or for a bare slot, or that found its block full.
-    #[cold]
-    #[inline(never)]
-    fn alloc_slow(body: &Body<Self>, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
-        let shape = &body.state().shape;
-        if layout.size() == 0 {
-            return Ok(dangling(layout.align()));
-        }
-        if !shape.fits(layout) {
-            return body.alloc_odd(layout, terms);
+    #[inline(always)]
+    fn alloc_held(body: &Body<Self>, layout: Layout) -> Option<NonNull<u8>> {
+        if !body.state().shape.fits(layout) {
+            return body.cut_odd(layout);
         }
         // SAFETY: this request fits a slot.
         let take = || unsafe { body.take_slot() };
-        if !shape.has_words()
-            && let Some(chunk) = take()
-        {
-            return Ok(chunk);
+        take().or_else(|| if body.replace_full_block() { take() } else { None })
+    }
+
+    fn need(body: &Body<Self>, layout: Layout) -> Option<Need> {
+        if body.state().shape.fits(layout) {
+            body.need_slots()
+        } else {
+            Body::<Self>::need_own(layout)
         }
-        body.replace_full_block(terms)?;
-        take().ok_or(AllocError::OutOfMemory)
+    }
+
+    unsafe fn alloc_in(body: &Body<Self>, block: Grant, layout: Layout) -> NonNull<u8> {
+        // SAFETY: `need` made the same choice. A block of slots has at least one, which the request fits.
+        unsafe {
+            if !body.state().shape.fits(layout) {
+                return body.alloc_in_own(block, layout);
+            }
+            body.make_current(body.link_slots(block));
+            body.take_slot().unwrap_unchecked()
+        }
+    }
+
+    #[cold]
+    fn alloc_last_resort(body: &Body<Self>, layout: Layout) -> Option<NonNull<u8>> {
+        Self::alloc_held(body, layout)
     }
 
     #[inline(always)]
     unsafe fn free_fast(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) -> bool {
-        let has_word = body.state().shape.fits_with_word(layout);
-        if has_word {
-            // SAFETY: such a chunk is in a slot, behind a word that points to its block.
-            unsafe { body.return_slot(poison::load(chunk.cast().sub(1)), chunk) }
+        if !body.state().shape.fits_with_word(layout) {
+            return false;
         }
-        has_word
+        // SAFETY: such a chunk is in a slot, behind a word that points to its block.
+        unsafe {
+            let block: NonNull<Slots> = poison::load(chunk.cast().sub(1));
+            let stays_in_bin = !block.as_ref().is_about_to_reach_floor();
+            if stays_in_bin {
+                body.put_slot(block, chunk);
+            }
+            stays_in_bin
+        }
     }
 
-    /// Frees a chunk that is empty, odd or in a bare slot.
-    #[cold]
-    #[inline(never)]
-    unsafe fn free_slow(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) {
+    #[inline(always)]
+    unsafe fn free(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout, out: &mut Outgoing) {
         let state = body.state();
-        debug_assert!(!state.shape.fits_with_word(layout));
-        if state.shape.fits(layout) {
-            let block = state.index.find(chunk.addr().get());
-            debug_assert!(block.is_none() == body.blocks().in_keeper(chunk));
-            // SAFETY: the chunk is in a slot, and the index lacks no block but the keeper.
-            unsafe { body.return_slot(block.map_or(body.keeper_block(), NonNull::cast), chunk) }
-        } else if layout.size() != 0 {
-            // SAFETY: a chunk that has a size and fits no slot came from `alloc_odd`.
-            unsafe { body.free_odd(chunk, layout.size()) }
+        if !state.shape.fits(layout) {
+            // SAFETY: a chunk that fits no slot is an odd one.
+            return unsafe { body.free_odd(chunk, layout.size(), out) };
+        }
+        // SAFETY: the chunk is in a slot, which has kept its block live until now. Its word leads to
+        // that, or else the index, which lacks no block but the keeper.
+        unsafe {
+            let block = if state.shape.has_words() {
+                poison::load(chunk.cast().sub(1))
+            } else {
+                state.index.find(chunk.addr().get()).map_or(body.keeper_block(), NonNull::cast)
+            };
+            if body.put_slot(block, chunk) {
+                body.refile(block, out);
+            }
         }
     }
 
     #[inline]
     unsafe fn resize(body: &Body<Self>, chunk: NonNull<u8>, resize: Resize) -> Resized {
-        let Resize { old, new, .. } = resize;
-        let (was_odd, will_be_odd) = (!body.state().shape.fits(old), !body.state().shape.fits(new));
-        Resized::if_large(body.header(), chunk, was_odd, will_be_odd).unwrap_or_else(|| {
-            let same_extent = round_up(old.size(), GRAIN) == round_up(new.size(), GRAIN);
-            if was_odd && will_be_odd && !same_extent && resize.may_slide {
-                // SAFETY: the chunk is a live odd one, in the keeper.
-                return unsafe { body.slide_odd(chunk, old, new) }.map_or(Resized::No, Resized::At);
-            }
-            Resized::in_place_if(was_odd == will_be_odd && (!was_odd || same_extent))
-        })
+        let (Resize { old, new, .. }, (old_len, new_len)) = (resize, resize.rounded());
+        let is_odd = !body.state().shape.fits(old);
+        if is_odd == body.state().shape.fits(new) {
+            return Resized::No;
+        }
+        if !is_odd || old_len == new_len {
+            resize.close_tail(chunk);
+            return Resized::At(chunk);
+        }
+        if !body.blocks().in_keeper(chunk) {
+            // SAFETY: an odd chunk outside the keeper has a block of its own.
+            return Resized::WithBlock(unsafe { body.blocks().lift_own(chunk, old_len, new_len) });
+        }
+        if !resize.may_slide {
+            return Resized::No;
+        }
+        // SAFETY: the chunk is a live odd one, in the keeper.
+        unsafe { body.slide_odd(chunk, old, new) }.map_or(Resized::No, Resized::At)
     }
 
-    fn survey(body: &Body<Self>, audit: &mut Audit<'_>) -> core::result::Result<usize, Fault> {
+    fn retire_spares(body: &Body<Self>, out: &mut Outgoing) {
+        body.retire_empty_blocks(out);
+    }
+
+    fn trim(body: &Body<Self>, out: &mut Outgoing) {
+        let state = body.state();
+        body.retire_empty_blocks(out);
+        // SAFETY: the keeper's `Slots` was made for this shape and this start.
+        unsafe { state.keeper.rewind_if_empty(state.shape, body.blocks().keeper_start()) };
+    }
+
+    fn survey(body: &Body<Self>, _: &mut Audit<'_>) -> core::result::Result<usize, Fault> {
         let (State { shape, dense, sparse, empty, keeper, .. }, blocks) =
             (body.state(), body.blocks());
-        let free = keeper.survey(*shape, blocks.keeper_start(), blocks.keeper_end(), audit)?
-            + body.survey_blocks(audit)?;
+        let free = keeper.survey(*shape, blocks.keeper_start(), blocks.keeper_end())?
+            + body.survey_blocks()?;
         let bins_intact = [dense, sparse, empty].iter().all(|bin| bin.is_intact());
         if bins_intact { Ok(free) } else { Err(Fault::BlockList) }
     }
@@ -230,18 +269,19 @@ impl Body<Slab> {
     unsafe fn take_slot(&self) -> Option<NonNull<u8>> {
         // SAFETY: the current block is live, and was made for the state's shape, whose stride is at
         // least the size of that request.
-        unsafe { Slots::take(self.state().current.get(), &self.state().shape) }
+        let chunk = unsafe { Slots::take(self.state().current.get(), &self.state().shape) }?;
+        self.blocks().take_spare(self.state().shape.stride());
+        Some(chunk)
     }
 
+    /// Takes a chunk back, and says whether its block now belongs in another bin.
+    ///
     /// # Safety
     /// `chunk` is live in a slot of `block`, which is this context's. It is not used again.
     #[inline(always)]
-    unsafe fn return_slot(&self, block: NonNull<Slots>, chunk: NonNull<u8>) {
-        // SAFETY: the chunk has kept its block live until now, and only `refile` can release it.
-        unsafe {
-            if block.as_ref().put(chunk) {
-                self.refile(block);
-            }
-        }
+    unsafe fn put_slot(&self, block: NonNull<Slots>, chunk: NonNull<u8>) -> bool {
+        self.blocks().add_spare(self.state().shape.stride());
+        // SAFETY: the chunk has kept its block live until now.
+        unsafe { block.as_ref().put(chunk) }
     }
 }

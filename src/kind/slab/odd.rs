@@ -10,23 +10,27 @@
 
 use super::Slab;
 use crate::base::arith::{GRAIN, round_down, round_up};
-use crate::base::{error::Result, poison};
+use crate::base::poison;
 use crate::kind::cutter::Body;
-use crate::raw::blocks::Terms;
+use crate::raw::blocks::Outgoing;
 use core::{alloc::Layout, num::NonZero, ptr::NonNull};
 
 impl Body<Slab> {
-    #[inline(always)]
-    pub(super) fn alloc_odd(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
-        if let Some(chunk) = self.cut_odd(layout) {
-            return Ok(chunk);
-        }
-        let (has_spare, release) = (|| self.has_empty_block(), || self.release_empty_blocks());
-        self.blocks().alloc_own_despite_spare(layout, terms, has_spare, release)
+    /// Moves the boundary between the keeper's fresh slots and its odd chunks.
+    ///
+    /// # Safety
+    /// As for `Slots::set_end`.
+    #[inline]
+    unsafe fn move_boundary(&self, end: usize) {
+        let keeper = &self.state().keeper;
+        self.blocks().add_spare(end.wrapping_sub(keeper.end()));
+        // SAFETY: the contract is the same.
+        unsafe { keeper.set_end(end) };
+        self.refile_keeper();
     }
 
-    #[inline(always)]
-    fn cut_odd(&self, layout: Layout) -> Option<NonNull<u8>> {
+    #[cold]
+    pub(super) fn cut_odd(&self, layout: Layout) -> Option<NonNull<u8>> {
         let (state, start) = (self.state(), self.blocks().keeper_start());
         // SAFETY: the keeper's `Slots` was made for this shape and this start.
         unsafe { state.keeper.rewind_if_empty(state.shape, start) };
@@ -36,8 +40,7 @@ impl Body<Slab> {
             Some(round_down(top, layout.align())).filter(|&addr| addr >= state.keeper.fresh())?;
         state.odd.set(state.odd.get() + 1);
         // SAFETY: the fresh range only gets shorter.
-        unsafe { state.keeper.set_end(addr) };
-        self.refile_keeper();
+        unsafe { self.move_boundary(addr) };
         NonNull::new(start.as_ptr().with_addr(addr))
     }
 
@@ -66,23 +69,22 @@ impl Body<Slab> {
         // SAFETY: both ranges are within what is fresh or the chunk's, and no odd chunk is lower.
         unsafe {
             moved.copy_from(chunk, old.size().min(new.size()));
-            state.keeper.set_end(to);
+            self.move_boundary(to);
         }
         poison::close(chunk, to.saturating_sub(from));
         poison::close_tail(moved, new.size(), top - to);
-        self.refile_keeper();
         Some(moved)
     }
 
     /// # Safety
-    /// `alloc_odd` gave the chunk, which now has `size` bytes, and is not used again.
-    #[inline(always)]
-    pub(super) unsafe fn free_odd(&self, chunk: NonNull<u8>, size: usize) {
+    /// The chunk is a live odd one of `size` bytes, and is not used again.
+    #[cold]
+    pub(super) unsafe fn free_odd(&self, chunk: NonNull<u8>, size: usize, out: &mut Outgoing) {
         let (state, blocks) = (self.state(), self.blocks());
         if !blocks.in_keeper(chunk) {
             // SAFETY: an odd chunk outside the keeper has a block of its own.
-            unsafe { blocks.free_own(chunk, size) };
-            return self.review_spares();
+            unsafe { blocks.free_own(chunk, round_up(size, GRAIN), out) };
+            return self.review_spares(out);
         }
         debug_assert!(state.odd.get() > 0 && chunk.addr().get() >= state.keeper.end());
         state.odd.set(state.odd.get() - 1);
@@ -94,7 +96,6 @@ impl Body<Slab> {
             _ => return,
         };
         // SAFETY: no odd chunk is left, or this was the lowest and the others are above its end.
-        unsafe { state.keeper.set_end(end) };
-        self.refile_keeper();
+        unsafe { self.move_boundary(end) };
     }
 }

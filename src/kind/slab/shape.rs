@@ -6,6 +6,7 @@ use super::slots::SLOTS;
 use crate::base::arith::{self, BLOCK_MAX, GRAIN, PAD_MAX, WORD, last_byte, round_up};
 use crate::base::error::{AllocError, Result};
 use crate::base::poison;
+use crate::raw::blocks::ORDINARY_MAX;
 use core::{alloc::Layout, ptr::NonNull};
 
 /// A slot is *bare*, with no word, if the word would take it to this size or more and waste over an
@@ -48,7 +49,7 @@ impl Shape {
         }
         let word_is_costly = align > GRAIN && worded >= BARE_MIN && worded - bare > bare / 8;
         Ok(match align {
-            _ if align > ALIGN_MAX => Self::NONE,
+            _ if align > ALIGN_MAX || worded > ORDINARY_MAX / 2 => Self::NONE,
             _ if align > PAD_MAX || word_is_costly => Self { worded_size: 0, align, stride: bare },
             _ => Self { worded_size: worded - WORD, align, stride: worded },
         })

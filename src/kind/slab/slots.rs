@@ -5,7 +5,6 @@ use crate::base::arith::{self, GRAIN, round_up};
 use crate::base::fault::Fault;
 use crate::base::list::{FreeList, Node};
 use crate::base::poison;
-use crate::raw::audit::Audit;
 use core::{cell::Cell, ptr::NonNull};
 
 /// Invariants:
@@ -108,6 +107,18 @@ impl Slots {
         self.end.get()
     }
 
+    /// The bytes that no slot has been cut from.
+    #[inline(always)]
+    pub fn fresh_bytes(&self) -> usize {
+        self.end().saturating_sub(self.fresh())
+    }
+
+    /// Whether the next `put` will report.
+    #[inline(always)]
+    pub fn is_about_to_reach_floor(&self) -> bool {
+        self.countdown.get() == 1
+    }
+
     /// # Safety
     /// The memory from `fresh` up to `end` is in the block, and unused.
     #[inline(always)]
@@ -168,23 +179,13 @@ impl Slots {
     }
 
     /// Examines a block whose slots should lie in `start..end`, and returns its free bytes.
-    pub fn survey(
-        &self,
-        shape: Shape,
-        start: NonNull<u8>,
-        end: usize,
-        audit: &Audit<'_>,
-    ) -> Result<usize, Fault> {
+    pub fn survey(&self, shape: Shape, start: NonNull<u8>, end: usize) -> Result<usize, Fault> {
         let (first, stride) = (shape.first_slot(start).addr(), shape.stride());
         let used = self.fresh().wrapping_sub(first);
         if used > end.saturating_sub(first) || self.end() > end {
             return Err(Fault::Cursor);
         }
         let cut = used.checked_div(stride).unwrap_or(0);
-        let uncut = self.end().saturating_sub(self.fresh());
-        if !audit.is_strict() {
-            return Ok(cut.saturating_sub(self.live()) * stride + uncut);
-        }
         // A list with more entries than there are slots has a loop.
         let mut entries = 0..cut;
         let listed = self.free.count(|chunk| {
@@ -195,6 +196,6 @@ impl Slots {
         if self.live() != cut - listed {
             return Err(Fault::BlockCount);
         }
-        Ok(listed * stride + uncut)
+        Ok(listed * stride + self.fresh_bytes())
     }
 }

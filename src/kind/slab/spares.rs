@@ -3,7 +3,7 @@
 use super::Slab;
 use super::slots::Slots;
 use crate::kind::cutter::Body;
-use crate::raw::blocks::Terms;
+use crate::raw::blocks::Outgoing;
 use core::ptr::NonNull;
 
 impl Body<Slab> {
@@ -13,31 +13,19 @@ impl Body<Slab> {
         (2 * slots.half() + 1).saturating_mul(self.state().shape.stride())
     }
 
-    /// Gives back all the spares but the newest, and that one too if it is not worth keeping.
-    #[inline(always)]
-    pub(super) fn review_spares(&self) {
-        if !self.blocks().is_frozen(Terms::empty()) {
-            self.release_surplus();
-        }
-    }
-
-    #[inline(never)]
-    fn release_surplus(&self) {
-        while let Some(newest) = self.state().empty.first() {
+    /// Retires all the spares but the newest, and that one too unless it is small or the context's other
+    /// blocks outweigh it.
+    pub(super) fn review_spares(&self, out: &mut Outgoing) {
+        let blocks = self.blocks();
+        while let Some(newest) = self.state().empty.first().filter(|_| !blocks.is_frozen()) {
             // SAFETY: a node in a bin starts the `Slots` of a live block.
             let (older, size) =
                 unsafe { (newest.as_ref().next(), self.rough_size(newest.cast().as_ref())) };
-            let too_large = || (!self.blocks().is_worth_keeping(size)).then_some(newest);
-            let Some(surplus) = older.or_else(too_large) else { return };
+            let is_worth_keeping = blocks.is_small(size) || size <= blocks.held() / 2;
+            let Some(surplus) = older.or((!is_worth_keeping).then_some(newest)) else { return };
             // SAFETY: the block is in the bin of empty ones.
-            unsafe { self.release_spare(surplus.cast()) };
+            unsafe { self.retire_spare(surplus.cast(), out) };
         }
-    }
-
-    /// Whether any block but the keeper has no live chunk.
-    #[inline]
-    pub(super) fn has_empty_block(&self) -> bool {
-        self.state().empty.first().is_some() || self.is_current_idle()
     }
 
     #[inline]
@@ -47,26 +35,26 @@ impl Body<Slab> {
         current != self.keeper_block() && unsafe { current.as_ref() }.live() == 0
     }
 
-    /// Gives back every block that has no live chunk.
+    /// Retires every block that has no live chunk.
     #[cold]
-    pub(super) fn release_empty_blocks(&self) {
+    pub(super) fn retire_empty_blocks(&self, out: &mut Outgoing) {
         if self.is_current_idle() {
             // SAFETY: the block is empty, is not the keeper, and was current, so it is in no bin.
-            unsafe { self.release(self.switch_to_keeper()) };
+            unsafe { self.retire(self.switch_to_keeper(), out) };
         }
         while let Some(spare) = self.state().empty.first() {
             // SAFETY: the block is in the bin of empty ones.
-            unsafe { self.release_spare(spare.cast()) };
+            unsafe { self.retire_spare(spare.cast(), out) };
         }
     }
 
     /// # Safety
     /// The block is in this context's bin of empty ones.
-    unsafe fn release_spare(&self, block: NonNull<Slots>) {
+    unsafe fn retire_spare(&self, block: NonNull<Slots>, out: &mut Outgoing) {
         // SAFETY: such a block is live, has no live chunk, and is neither current nor the keeper.
         unsafe {
             block.as_ref().leave_bin();
-            self.release(block);
+            self.retire(block, out);
         }
     }
 }

@@ -1,53 +1,51 @@
-//! The blocks that a context holds, and all its dealings with its source and its limits.
+//! The blocks that a context holds, and the counts of them. Nothing here calls the source.
 
-mod lift;
-mod own;
+mod lifted;
+mod need;
+mod outgoing;
 mod record;
-mod reshape;
-mod spare;
 mod walk;
 
-pub use lift::Lifted;
+pub use lifted::Lifted;
+pub use need::{Need, Purpose};
+pub use outgoing::Outgoing;
+pub use record::{Block, FIRST, ORDINARY_MAX, OWN_RECORD, RECORD};
 
 use super::growth::Growth;
 use super::limit::{Chain, Limit};
-use super::scrub::scrub;
-use super::site::Site;
-use super::status::{Marks, Seed, Status};
-use super::supply::{Grant, Supply};
+use super::source_ref::Grant;
+use super::status::{InitialStatus, Marks, Status};
+use super::stored::StoredRef;
 use crate::base::arith::{self, GRAIN};
-use crate::base::error::{AllocError, Result};
-use crate::base::{list::List, poison};
+use crate::base::poison;
+use crate::engine::Span;
 use core::{alloc::Layout, cell::Cell, ptr::NonNull};
-use record::{Block, RECORD, Record};
+use record::Link;
 
-bitflags::bitflags! {
-    /// How one request may be served.
-    #[derive(Clone, Copy)]
-    pub struct Terms: u32 {
-        /// It must not enter the source.
-        const NO_GROW = 1;
-        /// The caller has another way, so nothing counts a failure as a refusal.
-        const TENTATIVE = 1 << 1;
-        /// The chunk replaces a smaller one, and so may well grow again.
-        const GROWING = 1 << 2;
-    }
+/// A keeper that has been acquired and charged to its limits, before its header is written.
+pub struct NewKeeper {
+    /// Aligned to `GRAIN`.
+    pub block: Grant,
+    /// The bytes at its start that are not for chunks. A multiple of `GRAIN`, and at most its size.
+    pub reserved: usize,
+    /// The nearest limit, which is in this keeper or in an ancestor's.
+    pub limit: Option<NonNull<Limit>>,
 }
 
 /// Invariants, which hold whenever code outside this crate runs:
 ///
-/// - This is at the start of its keeper, a live block of `supply` that is aligned to `GRAIN` and
-///   ends at `keeper_end`. `start` is within it, and aligned too.
-/// - Each block on `list` is a live block of `supply`, and `grown` is their bytes. The status has
-///   `EXTRAS` if there are any.
-/// - `supply` and `limit` outlive the context: each is in its keeper or in an ancestor's.
+/// - This is at the start of its keeper, a live block of the context's source that is aligned to
+///   `GRAIN` and ends at `keeper_end`. `start` is within it, and aligned too.
+/// - Each block on `list` is a live block of that source. `count` and `grown` cover those, and any
+///   that are lent or lifted. The status has `NEEDS_TEARDOWN` if there are any.
+/// - `stored` and `limit` outlive the context: each is in its keeper or in an ancestor's.
 ///
 /// A block may lie inside a live chunk of this same context, since a router that is a source grants
 /// chunks of its scope's context. So an address does not tell which block a chunk is in. It tells
-/// only that a chunk in the keeper is not from `alloc_own`.
+/// only that a chunk in the keeper has no block of its own.
 ///
-/// The fields that start at zero come in pairs, which a wide store clears. A longer run of them
-/// would link `memset` into a small program.
+/// The fields that start at zero are kept apart, since the compiler would clear a long row of them
+/// with `memset`, and so link that into a small program.
 #[repr(C)]
 pub struct Blocks {
     /// Where the keeper's chunks begin. It also carries the provenance of the whole keeper, which a
@@ -57,18 +55,18 @@ pub struct Blocks {
     /// The nearest limit, this context's or an ancestor's.
     limit: Cell<Option<NonNull<Limit>>>,
     /// Every block but the keeper, newest first.
-    list: List,
+    list: Cell<Link>,
     growth: Growth,
     grown: Cell<usize>,
     /// The most that `grown` was before it last fell.
     peak: Cell<usize>,
-    supply: Supply<'static>,
+    stored: StoredRef<'static>,
+    count: Cell<usize>,
+    /// The free bytes that are not at a cursor. The kind keeps this up to date, so that a report need
+    /// not walk its lists.
+    spare: Cell<usize>,
     status: Status,
 }
-
-/// Blocks that have left their context, and are yet to go back to its source.
-#[must_use]
-pub struct Detached(Block);
 
 /// The same address, with the provenance that was exposed when its block was acquired.
 #[inline(always)]
@@ -78,30 +76,34 @@ fn exposed(ptr: NonNull<u8>) -> NonNull<u8> {
 }
 
 impl Blocks {
-    /// The bytes of each block beside the keeper that are not payload.
-    pub const OVERHEAD: usize = RECORD;
-
     /// # Safety
-    /// `supply` granted the site's keeper, and the result is written at its start before it is
-    /// used. The site's `reserved` is a multiple of `GRAIN`. The supply and the site's limit
-    /// outlive the context.
+    /// The result is written at the keeper's start before it is used. The stored source and the
+    /// keeper's limit outlive the context.
     #[inline(always)]
-    pub unsafe fn new(site: Site, supply: Supply<'_>, growth: Growth, seed: Seed) -> Self {
-        debug_assert!(site.reserved.is_multiple_of(GRAIN) && site.reserved <= site.keeper.len());
-        // SAFETY: the reserved bytes are within the keeper, and the supply outlives the context.
-        let (start, supply) =
-            unsafe { (site.keeper.cast::<u8>().add(site.reserved), supply.unbounded()) };
-        poison::close(start, site.keeper.len() - site.reserved);
+    pub unsafe fn new(
+        keeper: NewKeeper,
+        stored: StoredRef<'_>,
+        growth: Growth,
+        status: InitialStatus,
+    ) -> Self {
+        let NewKeeper { block, reserved, limit } = keeper;
+        debug_assert!(reserved.is_multiple_of(GRAIN) && reserved <= block.len());
+        // SAFETY: the reserved bytes are within the keeper, and the source outlives the context.
+        let (start, stored) =
+            unsafe { (block.cast::<u8>().add(reserved), stored.extend_lifetime()) };
+        poison::close(start, block.len() - reserved);
         Self {
             start,
-            keeper_end: arith::end_of(site.keeper),
-            limit: Cell::new(site.limit),
-            list: List::new(),
+            keeper_end: arith::end_of(block),
+            limit: Cell::new(limit),
+            list: Cell::new(None),
             growth,
             grown: Cell::new(0),
             peak: Cell::new(0),
-            supply,
-            status: seed.status(),
+            stored,
+            count: Cell::new(0),
+            spare: Cell::new(0),
+            status: status.status(),
         }
     }
 
@@ -111,8 +113,8 @@ impl Blocks {
     }
 
     #[inline(always)]
-    pub fn supply(&self) -> Supply<'_> {
-        self.supply
+    pub fn stored(&self) -> StoredRef<'_> {
+        self.stored
     }
 
     #[inline(always)]
@@ -181,10 +183,12 @@ impl Blocks {
         self.keeper_end
     }
 
-    /// The part of the keeper that is for chunks.
+    /// The whole grains of the keeper that are for chunks.
     #[inline(always)]
-    pub fn keeper_payload(&self) -> NonNull<[u8]> {
-        NonNull::slice_from_raw_parts(self.start, self.keeper_end - self.start.addr().get())
+    pub fn keeper_payload(&self) -> Span {
+        let len = arith::round_down(self.keeper_end - self.start.addr().get(), GRAIN);
+        // SAFETY: `start` is aligned, and has the keeper's provenance.
+        unsafe { Span::new(self.start, len) }
     }
 
     #[inline(always)]
@@ -198,10 +202,9 @@ impl Blocks {
         self.keeper_size() + self.grown.get()
     }
 
-    /// The bytes of the blocks beside the keeper.
-    #[inline(always)]
-    pub fn grown(&self) -> usize {
-        self.grown.get()
+    /// The number of blocks, the keeper included.
+    pub fn count(&self) -> usize {
+        self.count.get() + 1
     }
 
     pub fn peak(&self) -> usize {
@@ -221,248 +224,177 @@ impl Blocks {
         exposed(chunk)
     }
 
-    /// Adds an ordinary block, and returns its payload, which has at least `least` bytes. If the
-    /// source or a limit refuses the usual size, it tries smaller ones.
     #[inline(always)]
-    pub fn grow(&self, least: usize, terms: Terms) -> Result<NonNull<[u8]>> {
-        self.may_grow(terms)?;
-        self.add_ordinary(least, self.next_block(least), terms).map(Block::payload)
+    pub fn spare(&self) -> usize {
+        self.spare.get()
     }
 
-    /// The usual size of the next block, when its payload must have `least` bytes.
+    #[inline(always)]
+    pub fn set_spare(&self, bytes: usize) {
+        self.spare.set(bytes);
+    }
+
+    /// This and `take_spare` wrap round, so that a step may make them in any order.
+    #[inline(always)]
+    pub fn add_spare(&self, bytes: usize) {
+        self.spare.set(self.spare.get().wrapping_add(bytes));
+    }
+
+    #[inline(always)]
+    pub fn take_spare(&self, bytes: usize) {
+        self.spare.set(self.spare.get().wrapping_sub(bytes));
+    }
+
+    /// Whether `NO_GROW` keeps the context from its source, and so from retiring a block.
+    #[inline(always)]
+    pub fn is_frozen(&self) -> bool {
+        self.status.any(Marks::NO_GROW)
+    }
+
+    /// Whether a block of `size` bytes is small enough to keep even when no chunk is live. Such a
+    /// spare saves two calls of the source each time that the live chunks cross the end of a block.
     #[inline]
-    pub fn next_block(&self, least: usize) -> usize {
-        self.growth.next_block(self.held(), least.saturating_add(RECORD))
+    pub fn is_small(&self, size: usize) -> bool {
+        size / 2 <= self.growth.first()
     }
 
-    /// Like `grow`, with the kind's own choice of the usual size.
-    #[inline(always)]
-    pub fn grow_by(&self, least: usize, usual: usize, terms: Terms) -> Result<NonNull<[u8]>> {
-        self.may_grow(terms)?;
-        self.add_ordinary(least, usual, terms).map(Block::payload)
-    }
-
-    /// Allocates a chunk in a block of its own, which is outside the keeper.
-    #[inline(always)]
-    pub fn alloc_own(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
-        self.may_grow(terms)?;
-        self.add_own::<true>(layout, terms)
-    }
-
-    /// Like `alloc_own`, for a kind that does not tell such a chunk by its address.
-    #[inline(always)]
-    pub fn alloc_own_anywhere(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
-        self.may_grow(terms)?;
-        self.add_own::<false>(layout, terms)
-    }
-
-    /// Whether a request on these terms must stay out of the source.
-    #[inline(always)]
-    pub fn is_frozen(&self, terms: Terms) -> bool {
-        self.status.any(Marks::NO_GROW) | terms.contains(Terms::NO_GROW)
-    }
-
-    /// This is inlined before each call for a block, which keeps a refusal under `NO_GROW` short.
-    #[inline(always)]
-    pub fn may_grow(&self, terms: Terms) -> Result<()> {
-        if self.is_frozen(terms) { Err(self.refuse(AllocError::WouldGrow, terms)) } else { Ok(()) }
-    }
-
-    /// Counts a failed request unless it was tentative, and passes its error on.
-    #[inline(always)]
-    pub fn refuse(&self, error: AllocError, terms: Terms) -> AllocError {
-        if terms.contains(Terms::TENTATIVE) { error } else { self.status.refuse(error) }
-    }
-
-    #[cfg_attr(not(memcx_small), inline(never))]
-    fn add_ordinary(&self, least: usize, usual: usize, terms: Terms) -> Result<Block> {
-        let (need, mut size) = (least.saturating_add(RECORD), usual.min(self.limits().room()));
-        let granted = loop {
-            size = size.max(need);
-            match self.acquire(
-                size,
-                Layout::new::<Record>(),
-                if size > need { Terms::TENTATIVE } else { terms },
-            ) {
-                Err(_) if size > need => size /= 2,
-                result => break result?,
-            }
-        };
-        // SAFETY: the block is new, and has room for a record at its start.
-        Ok(unsafe { self.add(granted, GRAIN, 0) })
-    }
-
-    #[cfg_attr(not(memcx_small), inline(never))]
-    fn add_own<const OUTSIDE: bool>(&self, layout: Layout, terms: Terms) -> Result<NonNull<u8>> {
-        // Not zero, or the record would be where an ordinary block has it.
-        let size = arith::round_up(layout.size().max(1), GRAIN);
-        let granted = self.acquire(size + RECORD, layout, terms)?;
-        // SAFETY: the block is new, and has room for a record at `size`.
-        let block = unsafe { self.add(granted, layout.align().max(GRAIN), size) };
-        if OUTSIDE && self.in_keeper(granted.cast()) {
-            // SAFETY: the block is on the list, and nobody has its chunk.
-            return Err(unsafe { self.decline(block, terms) });
-        }
-        Ok(granted.cast())
-    }
-
+    /// Replaces the source, which has moved.
+    ///
     /// # Safety
-    /// As for `release_block`.
-    #[cold]
-    unsafe fn decline(&self, block: Block, terms: Terms) -> AllocError {
-        // SAFETY: the contract is the same.
-        unsafe { self.release_block(block) };
-        self.refuse(AllocError::OutOfMemory, terms)
-    }
-
-    /// Acquires a block that is aligned as `like` is, and at least to `GRAIN`. It is charged to the
-    /// limits, and closed to the checking tools.
-    #[inline]
-    fn acquire(&self, size: usize, like: Layout, terms: Terms) -> Result<Grant> {
-        let align = like.align().max(GRAIN);
-        if size > (isize::MAX as usize + 1) - align {
-            return Err(self.refuse(AllocError::TooLarge, terms));
-        }
-        // SAFETY: the alignment is a power of two, and the size was just tested against it.
-        let layout = unsafe { Layout::from_size_align_unchecked(size, align) };
-        self.limits()
-            .acquire(self.supply, layout, !terms.contains(Terms::TENTATIVE))
-            .inspect(|granted| poison::close(granted.cast(), granted.len()))
-            .map_err(|error| self.refuse(error, terms))
-    }
-
-    /// # Safety
-    /// This context's source granted the block, which is as `Block::new` needs it.
-    #[inline]
-    unsafe fn add(&self, granted: Grant, align: usize, offset: usize) -> Block {
-        self.grown.set(self.grown.get() + granted.len());
-        self.status.note_extras();
-        // SAFETY: each way to release a block takes it off the list first.
-        unsafe { Block::new(granted, align, offset, &self.list) }
-    }
-
-    /// # Safety
-    /// The block is on this context's list.
+    /// It is the same source, and outlives the context. Nothing else refers to the header.
     #[inline(always)]
-    unsafe fn remove(&self, block: Block) {
-        // SAFETY: a block on the list is live.
-        unsafe { block.node().as_ref().unlink() };
-        self.count_out(block.size());
+    pub unsafe fn set_stored(this: NonNull<Self>, stored: StoredRef<'_>) {
+        // SAFETY: nothing else refers to the header, and the source outlives it.
+        unsafe { (*this.as_ptr()).stored = stored.extend_lifetime() }
     }
 
-    /// Takes bytes off `grown`. The peak is kept here, and not when blocks are added, since
-    /// deleting a context never needs it.
+    /// Counts blocks as held. It charges no limit.
     #[inline(always)]
-    fn count_out(&self, bytes: usize) {
+    pub fn count_in(&self, blocks: usize, bytes: usize) {
+        self.count.set(self.count.get() + blocks);
+        self.grown.set(self.grown.get() + bytes);
+        self.status.set_needs_teardown();
+    }
+
+    /// Counts blocks as no longer held, and takes them off the limits. The peak is kept here, and not
+    /// when blocks are added, since deleting a context never needs it.
+    #[cfg_attr(not(memcx_small), inline)]
+    pub fn count_out(&self, blocks: usize, bytes: usize) {
         self.peak.set(self.peak.get().max(self.grown.get()));
+        self.count.set(self.count.get() - blocks);
         self.grown.set(self.grown.get() - bytes);
+        self.limits().discharge(bytes);
     }
 
-    /// The whole payload of an ordinary block.
+    /// Counts bytes that a resize in progress may add to a block, so that no other CPU takes their
+    /// room. They raise a peak only if something else changes meanwhile.
+    pub fn reserve(&self, bytes: usize) {
+        self.grown.set(self.grown.get() + bytes);
+        self.limits().reserve(bytes);
+    }
+
+    /// Counts a block as having a `new` size, and ends what was `reserved` for that.
+    #[inline]
+    pub fn recount(&self, old: usize, new: usize, reserved: usize) {
+        let grown = self.grown.get() - reserved;
+        self.peak.set(self.peak.get().max(grown));
+        self.grown.set(grown - old + new);
+        self.limits().recharge(old + reserved, new);
+    }
+
+    /// Puts an ordinary block on the list, and returns its payload.
     ///
     /// # Safety
-    /// `start` is the start of a payload that `grow` gave, and its block is live.
+    /// The block has been admitted or lifted as an ordinary one, and is on no list.
     #[inline(always)]
-    pub unsafe fn payload_from(start: NonNull<u8>) -> NonNull<[u8]> {
-        // SAFETY: `grow` gives the payloads of ordinary blocks, with their provenance.
-        unsafe { Block::of_payload(start) }.payload()
+    pub unsafe fn link_ordinary(&self, granted: Grant) -> Span {
+        // SAFETY: such a block has a size that suits a record. The list stays in its keeper.
+        unsafe {
+            let block = Block::new_ordinary(granted);
+            block.link(NonNull::from(&self.list).cast());
+            Span::new(
+                granted.cast().add(record::HEAD),
+                arith::round_down(granted.len() - RECORD, GRAIN),
+            )
+        }
     }
 
-    /// Gives an ordinary block back to the source.
+    /// Puts an own block on the list, with a payload of `len` bytes.
     ///
     /// # Safety
-    /// `start` is the start of a payload that this context's `grow` gave. Nothing uses it again.
-    #[inline(always)]
-    pub unsafe fn release(&self, start: NonNull<u8>) {
-        // SAFETY: such a block is on the list until it is released.
-        unsafe { self.release_block(Block::of_payload(start)) }
+    /// The block has been admitted or lifted as an own one, and is on no list. It was asked for with
+    /// this `align`, and has room for its record behind `len`, a multiple of `GRAIN`.
+    #[cfg_attr(not(memcx_small), inline)]
+    pub unsafe fn link_own(&self, granted: Grant, align: usize, len: usize) -> Block {
+        // SAFETY: `Need::own` asks for at least `GRAIN`. The list stays in its keeper.
+        unsafe {
+            let block = Block::new_own(granted, align.max(GRAIN), len);
+            block.link(NonNull::from(&self.list).cast());
+            block
+        }
     }
 
+    /// Takes a block out of the context, to go back to the source.
+    ///
     /// # Safety
     /// The block is on this context's list, and nothing uses it again.
-    unsafe fn release_block(&self, block: Block) {
-        // SAFETY: the block is on the list.
-        unsafe { self.remove(block) };
-        self.limits().discharge(block.size());
-        // SAFETY: the block has left the list, and is unused.
-        unsafe { self.hand_back_one(block, self.status.any(Marks::WIPE)) };
+    #[inline(always)]
+    pub unsafe fn retire(&self, block: Block, out: &mut Outgoing) {
+        // SAFETY: the contract is the same.
+        *out = unsafe { self.retire_before(block, out.take()) };
     }
 
-    /// Gives back each of the `payloads` that `is_empty` picks.
+    /// `retire` by value, so that its caller can keep the chain in a register.
     ///
     /// # Safety
-    /// Nothing uses those again. `is_empty` neither adds nor releases a block.
-    pub unsafe fn release_payloads(&self, mut is_empty: impl FnMut(NonNull<[u8]>) -> bool) {
-        // SAFETY: the contract is the same.
-        unsafe { self.release_where(&mut |block| block.is_pooled() && is_empty(block.chunks())) }
+    /// As for `retire`.
+    #[cfg_attr(not(memcx_small), inline(always))]
+    unsafe fn retire_before(&self, block: Block, rest: Outgoing) -> Outgoing {
+        self.count_out(1, block.size());
+        // SAFETY: the block is on the list, and is unused.
+        unsafe {
+            block.unlink();
+            rest.with(block)
+        }
     }
 
+    /// Frees a chunk that has a block of its own. Under `NO_GROW` the block stays, abandoned.
+    ///
     /// # Safety
-    /// Nothing uses the blocks that `is_unused` picks, and it neither adds nor releases a block.
-    unsafe fn release_where(&self, is_unused: &mut dyn FnMut(Block) -> bool) {
-        // They are gathered first, since the list may change during a call of the source.
-        let doomed = List::new();
-        // SAFETY: only the latest item leaves the list, and nothing is released yet.
-        for block in unsafe { self.iter() }.filter(|&block| is_unused(block)) {
-            self.limits().discharge(block.size());
-            // SAFETY: the block is on the context's list, and then only on `doomed`.
-            unsafe {
-                self.remove(block);
-                doomed.push(block.node());
+    /// `chunk` is this context's, takes `len` bytes of an own block, and has its provenance. It is not
+    /// used again.
+    #[inline(always)]
+    pub unsafe fn free_own(&self, chunk: NonNull<u8>, len: usize, out: &mut Outgoing) {
+        // SAFETY: the block is on the list, and held only this chunk.
+        unsafe {
+            let block = Block::of_own_chunk(chunk, len);
+            if self.is_frozen() {
+                block.abandon();
+                self.add_spare(block.size());
+            } else {
+                self.retire(block, out);
             }
         }
-        // SAFETY: the blocks were this context's, which has forgotten them.
-        unsafe {
-            let blocks = doomed.first().map(|node| Detached(Block::of_node(node)));
-            self.hand_back(blocks, self.status.any(Marks::WIPE));
-        }
     }
 
-    /// Forgets every block but the keeper, and takes them off the limits.
+    /// Takes every block off the list, but leaves them counted.
     ///
     /// # Safety
     /// Nothing uses those blocks again, the cursor and the kind's state included.
     #[inline(always)]
-    pub unsafe fn detach_all(&self) -> Option<Detached> {
-        self.limits().discharge(self.grown.get());
-        self.count_out(self.grown.get());
-        // SAFETY: the node was on the list, and its block lives until it is handed back.
-        self.list.take().map(|node| Detached(unsafe { Block::of_node(node) }))
+    pub unsafe fn unlink_all(&self) -> Outgoing {
+        Outgoing(self.list.take())
     }
 
-    /// Like `detach_all` for a context that is being deleted, whose counts no longer matter.
+    /// Retires every block but the keeper.
     ///
     /// # Safety
-    /// As for `detach_all`. The context is out of its tree, and its list is not read again.
+    /// As for `unlink_all`, and no block is lent or lifted.
     #[inline(always)]
-    pub unsafe fn remains(&self) -> Option<Detached> {
-        // SAFETY: the node is on the list.
-        self.list.first().map(|node| Detached(unsafe { Block::of_node(node) }))
-    }
-
-    /// Gives detached blocks back to the source.
-    ///
-    /// # Safety
-    /// They were this context's.
-    #[inline(always)]
-    pub unsafe fn hand_back(&self, blocks: Option<Detached>, wipe: bool) {
-        let mut next = blocks.map(|Detached(first)| first);
-        while let Some(block) = next {
-            next = block.next();
-            // SAFETY: a detached block is unused, and its successor has been read.
-            unsafe { self.hand_back_one(block, wipe) };
-        }
-    }
-
-    /// # Safety
-    /// The block was this context's, and is not used again, even through a list.
-    #[inline]
-    unsafe fn hand_back_one(&self, block: Block, wipe: bool) {
-        let (start, layout) = block.extent();
-        // SAFETY: the block is unused, and `extent` gives what the source granted.
-        unsafe {
-            scrub(start, layout.size(), wipe);
-            self.supply.release(start, layout);
-        }
+    pub unsafe fn retire_all(&self) -> Outgoing {
+        self.count_out(self.count.get(), self.grown.get());
+        self.set_spare(0);
+        // SAFETY: nothing uses the blocks again.
+        unsafe { self.unlink_all() }
     }
 }

@@ -1,65 +1,67 @@
 //! Looking at the blocks, in time linear in their number.
 
-use super::Blocks;
-use super::record::Block;
+use super::record::{Block, Link, RECORD};
+use super::{Blocks, Outgoing};
 use crate::base::arith;
 use core::{iter, ops::Range, ptr::NonNull};
 
 impl Blocks {
-    /// # Safety
-    /// No block is released while the iterator or its items are in use, except that the latest
-    /// item may leave the list.
-    pub(super) unsafe fn iter(&self) -> impl Iterator<Item = Block> {
-        // SAFETY: the node is on the list.
-        let first = self.list.first().map(|node| unsafe { Block::of_node(node) });
-        iter::successors(first, |block| block.next())
-    }
-
-    /// The payloads of the ordinary blocks, and the chunks of any adopted ones, newest first.
+    /// Every block but the keeper, newest first.
     ///
     /// # Safety
-    /// While the iterator is in use, no block is released but that of the latest item.
-    pub unsafe fn payloads(&self) -> impl Iterator<Item = NonNull<[u8]>> {
-        // SAFETY: `iter` finds a block's successor before it yields the block.
-        unsafe { self.iter() }.filter(|block| block.is_pooled()).map(Block::chunks)
+    /// No block leaves the list while the iterator or its items are in use, but the latest item.
+    pub unsafe fn iter(&self) -> impl Iterator<Item = Block> {
+        // This finds a block's successor before it yields the block.
+        iter::successors(self.list.get(), |block| block.next())
     }
 
-    /// The same, each with whether its block is an ordinary one.
+    /// Retires each block that `is_unused` picks.
     ///
     /// # Safety
-    /// As for `payloads`.
-    #[cfg(target_pointer_width = "64")]
-    pub unsafe fn payloads_and_forms(&self) -> impl Iterator<Item = (NonNull<[u8]>, bool)> {
-        // SAFETY: `iter` finds a block's successor before it yields the block.
-        let pooled = unsafe { self.iter() }.filter(|block| block.is_pooled());
-        pooled.map(|block| (block.chunks(), !block.is_own()))
+    /// Nothing uses those again. `is_unused` neither adds nor retires a block.
+    pub unsafe fn retire_where(
+        &self,
+        out: &mut Outgoing,
+        mut is_unused: impl FnMut(Block) -> bool,
+    ) {
+        // SAFETY: only the latest item leaves the list.
+        for block in unsafe { self.iter() }.filter(|&block| is_unused(block)) {
+            // SAFETY: the block is on the list, and is unused.
+            unsafe { self.retire(block, out) };
+        }
     }
 
-    /// The payload of the ordinary block before the newest, or else the keeper's.
-    pub fn previous_payload(&self) -> NonNull<[u8]> {
-        // SAFETY: nothing is released here.
-        let mut ordinary = unsafe { self.iter() }.filter(|block| !block.is_own());
-        ordinary.nth(1).map_or(self.keeper_payload(), Block::payload)
+    /// Retires the blocks that `free_own` had to keep.
+    pub fn retire_abandoned(&self, out: &mut Outgoing) {
+        self.take_spare(self.abandoned());
+        // SAFETY: an abandoned block's only chunk has been freed.
+        unsafe { self.retire_where(out, Block::is_abandoned) }
     }
 
-    /// The number of blocks with the keeper, and the bytes of those that are abandoned.
-    pub fn census(&self) -> (usize, usize) {
-        // SAFETY: nothing is released here.
-        unsafe { self.iter() }.fold((1, 0), |(count, abandoned), block| {
-            (count + 1, abandoned + if block.is_abandoned() { block.size() } else { 0 })
-        })
+    /// The bytes of the blocks that `free_own` had to keep.
+    pub fn abandoned(&self) -> usize {
+        // SAFETY: no block leaves the list here.
+        unsafe { self.iter() }.filter(|block| block.is_abandoned()).map(Block::size).sum()
     }
 
-    /// Whether the list is whole, and adds up to the bytes held.
+    /// Whether the list is whole, and adds up to the bytes held. A block that is lent or lifted is
+    /// counted without being on it.
     pub fn is_intact(&self) -> bool {
-        // SAFETY: nothing is released here.
-        let sum = || unsafe { self.iter() }.try_fold(0, |sum, block| block.size().checked_add(sum));
-        self.list.is_intact() && sum() == Some(self.grown.get())
+        let mut link = NonNull::from(&self.list).cast::<Link>();
+        let (mut count, mut bytes) = (self.count.get(), self.grown.get());
+        // SAFETY: the link is the list's, or that of a block whose size has passed the test below.
+        while let Some(block) = unsafe { link.read() } {
+            if !block.follows(link) || count == 0 || !(RECORD..=bytes).contains(&block.size()) {
+                return false;
+            }
+            (link, count, bytes) = (block.next_place(), count - 1, bytes - block.size());
+        }
+        count != 0 || bytes == 0
     }
 
     /// The start of the innermost block that `ptr` points into.
     pub fn block_around(&self, ptr: NonNull<u8>) -> Option<NonNull<u8>> {
-        // SAFETY: nothing is released here.
+        // SAFETY: no block leaves the list here.
         let blocks = unsafe { self.iter() }.map(Block::extent);
         let all = iter::once((self.keeper(), self.keeper_layout())).chain(blocks);
         all.filter(|(start, layout)| {
@@ -71,9 +73,9 @@ impl Blocks {
 
     /// The addresses where a block keeps its chunks, for the first block whose addresses `suit`.
     pub fn find_payload(&self, suit: impl Fn(&Range<usize>) -> bool) -> Option<Range<usize>> {
-        // SAFETY: nothing is released here.
-        let all =
-            iter::once(self.keeper_payload()).chain(unsafe { self.iter() }.map(Block::chunks));
-        all.map(|payload| payload.addr().get()..arith::end_of(payload)).find(suit)
+        // SAFETY: no block leaves the list here.
+        let others = unsafe { self.iter() }.map(Block::payload);
+        let others = others.map(|payload| payload.start().addr().get()..payload.end().addr().get());
+        iter::once(self.keeper_start().addr().get()..self.keeper_end()).chain(others).find(suit)
     }
 }

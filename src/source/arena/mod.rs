@@ -1,39 +1,30 @@
-//! Sources that cut blocks of any size from one region, with linked_list_allocator.
+//! Sources that cut blocks of any size from one region, in bounded time.
 
-mod holes;
+mod engine;
 
-use super::contract::{BlockSource, Bounds, Hints, joined};
-use super::{Region, Usage};
-use crate::base::arith::{self, WORD};
+use super::contract::{BlockSource, Bounds, Hints};
+use super::{Region, Request, Usage};
+use crate::base::arith::{self, GRAIN, WORD};
 use crate::base::{error::AllocError, poison};
 use crate::lock::{DefaultLock, Lock, Locked};
 use core::alloc::{GlobalAlloc, Layout};
 use core::{cell::UnsafeCell, marker::PhantomData, mem::MaybeUninit, ptr, ptr::NonNull};
-use holes::{Holes, UNIT};
+use engine::Engine;
 
-const _: () = assert!(UNIT <= align_of::<StaticArena<0>>());
-
-/// About a 128th of the arena, so that many contexts fit, but enough for a useful keeper.
-fn hints(len: usize) -> Hints {
-    let least = match len {
-        _ if WORD >= 8 => 1024,
-        ..=8192 => 256,
-        _ => 512,
-    };
-    let size: usize = 1 << (len / 128).clamp(least, 8192).ilog2();
-    Hints::new().with_block_size(size.min(len.saturating_sub(2 * UNIT)))
-}
+/// The usual size of a block, which leaves a word for its tag. Larger blocks take fewer calls and
+/// more RAM. A 16-bit target has the size of a 32-bit one, since its chunks are hardly smaller.
+const BLOCK_SIZE: usize = if WORD >= 8 { 576 } else { 288 } - WORD;
 
 /// An arena of `N` bytes, for a `static`. The source is `&'static StaticArena`.
 ///
-/// It lies in `.bss`, so it takes no flash and needs no set-up. It is also a [`GlobalAlloc`], so
-/// that one region can serve both contexts and the `alloc` crate. Miri's aliasing models reject it
-/// as the `#[global_allocator]`, since it writes into a block while the `Box` that frees it is still
-/// protected. Under Miri, use it only as a source or by direct calls.
+/// It lies in `.bss`, so it takes no flash and needs no set-up. It grants and resizes blocks as an
+/// [`Arena`] does.
 ///
-/// It grants, resizes and joins blocks as an [`Arena`] does, and holds the lock `L` as long.
-/// `realloc` never fails to shrink. It grows in place if a short search finds room above, and else
-/// moves the bytes, outside the lock. Before it fails, it searches to the end.
+/// It is also a [`GlobalAlloc`], so that one region can serve both contexts and the `alloc` crate.
+/// `realloc` never fails to shrink. It grows in place if the memory above is free, and else moves
+/// the bytes, outside the lock. Miri's aliasing models reject it as the `#[global_allocator]`, since
+/// it writes into a block while the `Box` that frees it is still protected. Under Miri, use it only
+/// as a source or by direct calls.
 ///
 /// ```
 /// use memcx::{Root, source::StaticArena};
@@ -47,10 +38,10 @@ fn hints(len: usize) -> Hints {
 #[repr(C, align(16))]
 pub struct StaticArena<const N: usize, L = DefaultLock> {
     memory: UnsafeCell<[MaybeUninit<u8>; N]>,
-    holes: Locked<L, Holes>,
+    engine: Locked<L, Engine>,
 }
 
-// SAFETY: the lock guards the holes, and each block of the memory has one user.
+// SAFETY: the lock guards the table, the tags and the runs, and each block has one user.
 unsafe impl<const N: usize, L: Lock + Sync> Sync for StaticArena<N, L> {}
 
 impl<const N: usize, L: Lock> StaticArena<N, L> {
@@ -58,15 +49,15 @@ impl<const N: usize, L: Lock> StaticArena<N, L> {
     pub const fn new() -> Self {
         Self {
             memory: UnsafeCell::new([MaybeUninit::uninit(); N]),
-            holes: Locked::new(Holes::EMPTY),
+            engine: Locked::new(Engine::EMPTY),
         }
     }
 
-    /// How full the arena is. Holds the lock for a search of the holes for each bit of `N`.
+    /// How full the arena is.
     // `'static`, because the first use stores pointers into the arena.
     pub fn usage(&'static self) -> Usage {
-        // SAFETY: `Holes` cannot reach the arena.
-        unsafe { self.with(Holes::usage) }
+        // SAFETY: the closure cannot reach the arena.
+        unsafe { self.with_open(|engine| engine.usage(N)) }
     }
 
     #[inline]
@@ -74,15 +65,29 @@ impl<const N: usize, L: Lock> StaticArena<N, L> {
         NonNull::slice_from_raw_parts(NonNull::from(&self.memory).cast(), N)
     }
 
-    /// A call that is given a live block can do without this set-up.
+    /// Runs `work` under the lock. The arena is opened on first use, since its address is not known
+    /// before. A call that is given a live block can do without this.
     ///
     /// # Safety
-    /// `f` cannot reach the arena.
+    /// `work` cannot reach the arena.
+    #[inline(always)]
+    unsafe fn with_open<T>(&self, work: impl FnOnce(&mut Engine) -> T) -> T {
+        let open_and_work = |engine: &mut Engine| {
+            if !engine.is_at(self.memory().cast()) {
+                // SAFETY: the memory is aligned. If the arena has moved, its blocks went with the
+                // old place.
+                unsafe { engine.open(self.memory()) };
+            }
+            work(engine)
+        };
+        // SAFETY: neither step can reach the arena.
+        unsafe { self.engine.with(open_and_work) }
+    }
+
     #[inline]
-    unsafe fn with<T>(&self, f: impl FnOnce(&mut Holes) -> T) -> T {
-        // SAFETY: `f` cannot reach the arena. The heap is set up on first use, since the address
-        // is not known before. If the arena has moved since, its blocks went with the old place.
-        unsafe { self.holes.with(|holes| f(holes.cover(self.memory()))) }
+    fn grant(&self, request: &Request) -> Option<NonNull<[u8]>> {
+        // SAFETY: the closure cannot reach the arena.
+        unsafe { self.with_open(|engine| engine.acquire(request)) }
     }
 }
 
@@ -94,17 +99,12 @@ impl<const N: usize, L: Lock> Default for StaticArena<N, L> {
 
 /// An arena over lent memory. Give contexts `&Arena` to share it.
 ///
-/// Sizes are rounded up to two words. A resize never moves a block: it shrinks by freeing the tail,
-/// and grows if the memory above is free. Any two blocks that touch can be joined.
+/// Every call holds the lock `L` for a bounded number of steps. Free neighbours merge at once, and a
+/// block comes from about the shortest free run that holds it. A resize never moves a block: it
+/// shrinks by freeing the tail, and grows if the memory above is free.
 ///
-/// | call | time under the lock `L` |
-/// |---|---|
-/// | granting, taking back, shrinking | one walk of the holes |
-/// | growing, if no hole below the block could hold the added bytes | at most two walks |
-/// | growing otherwise | up to two walks for each bit of the free size, and of each such hole's |
-/// | joining | none |
-///
-/// So the slowest call is a small growth that is refused, above many holes.
+/// A block takes its size and one byte, rounded up to 8. A table at the start of the memory takes
+/// about 30 words. [`FirstFit`](super::FirstFit) has neither cost, and no bound on its time.
 ///
 /// ```
 /// use core::mem::MaybeUninit;
@@ -116,68 +116,59 @@ impl<const N: usize, L: Lock> Default for StaticArena<N, L> {
 /// # Ok::<(), memcx::AllocError>(())
 /// ```
 pub struct Arena<'mem, L = DefaultLock> {
-    holes: Locked<L, Holes>,
-    memory: Memory,
+    engine: Locked<L, Engine>,
+    /// The addresses of the memory, from its first aligned byte on.
+    start: usize,
+    len: usize,
     lent: PhantomData<&'mem mut [MaybeUninit<u8>]>,
 }
 
-/// All of an arena's memory, kept outside the lock so that a join need not take it.
-struct Memory(NonNull<[u8]>);
-
-// SAFETY: nothing is read or written through it. It only lends its provenance to live blocks.
-unsafe impl Send for Memory {}
-// SAFETY: as above.
-unsafe impl Sync for Memory {}
-
 impl<'mem, L: Lock> Arena<'mem, L> {
-    /// An arena with all of `memory` free. A region of less than four words may grant nothing.
+    /// An arena with all of `memory` free. A region that is too small for the table grants nothing.
     pub fn new(memory: &'mem mut [MaybeUninit<u8>]) -> Self {
-        let len = memory.len();
-        let memory = NonNull::slice_from_raw_parts(NonNull::from(memory).cast(), len);
+        let skip = arith::padding(memory.as_ptr().addr(), GRAIN);
+        let memory = memory.get_mut(skip..).unwrap_or_default();
+        let (len, start) = (memory.len(), NonNull::from(memory).cast::<u8>());
         // A forgotten root may have left the memory closed to the checking tools.
-        poison::open(memory.cast(), len);
-        let mut holes = Holes::EMPTY;
-        // SAFETY: the memory is lent for as long as the arena lives.
-        unsafe { holes.cover(memory) };
-        Self { holes: Locked::new(holes), memory: Memory(memory), lent: PhantomData }
+        poison::open(start, len);
+        let mut engine = Engine::EMPTY;
+        // SAFETY: the memory is aligned unless it is empty, and is lent for as long as the arena lives.
+        unsafe { engine.open(NonNull::slice_from_raw_parts(start, len)) };
+        Self { engine: Locked::new(engine), start: start.addr().get(), len, lent: PhantomData }
     }
 
-    /// How full the arena is. Holds the lock for a search of the holes for each bit of its size.
+    /// How full the arena is.
     pub fn usage(&self) -> Usage {
-        // SAFETY: `Holes` cannot reach the arena.
-        unsafe { self.with(Holes::usage) }
+        // SAFETY: the closure cannot reach the arena.
+        unsafe { self.engine.with(|engine| engine.usage(self.len)) }
     }
 
     #[inline]
-    fn memory(&self) -> NonNull<[u8]> {
-        self.memory.0
-    }
-
-    /// # Safety
-    /// `f` cannot reach the arena.
-    #[inline]
-    unsafe fn with<T>(&self, f: impl FnOnce(&mut Holes) -> T) -> T {
-        // SAFETY: `f` cannot reach the arena.
-        unsafe { self.holes.with(f) }
+    fn grant(&self, request: &Request) -> Option<NonNull<[u8]>> {
+        // SAFETY: the closure cannot reach the arena.
+        unsafe { self.engine.with(|engine| engine.acquire(request)) }
     }
 }
 
 macro_rules! source {
     ([$($generics:tt)*] $source:ty) => {
-        // SAFETY: the heap grants distinct, aligned ranges of memory that does not move with the
-        // source and outlives it. It keeps no record of a block, so it takes back any part of one,
-        // or two as one.
+        // SAFETY: the engine grants distinct, aligned ranges of memory that does not move with the
+        // source and outlives it. None of its tags is within a block.
         unsafe impl<$($generics)* L: Lock> BlockSource for $source {
             #[inline]
             fn acquire(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
-                // SAFETY: `Holes` cannot reach the arena.
-                unsafe { self.with(|holes| holes.acquire(layout)) }.ok_or(AllocError::OutOfMemory)
+                self.acquire_within(Request::new(layout))
             }
 
             #[inline]
+            fn acquire_within(&self, request: Request) -> Result<NonNull<[u8]>, AllocError> {
+                self.grant(&request).ok_or(AllocError::OutOfMemory)
+            }
+
+            #[cfg_attr(not(memcx_small), inline(always))]
             unsafe fn release(&self, block: NonNull<u8>, layout: Layout) {
-                // SAFETY: `Holes` cannot reach the arena, and granted the block with this size.
-                unsafe { self.holes.with(|holes| holes.release(block, layout.size())) }
+                // SAFETY: the closure cannot reach the arena, whose engine granted the block.
+                unsafe { self.engine.with(|engine| engine.release(block, layout)) }
             }
 
             #[inline]
@@ -187,34 +178,16 @@ macro_rules! source {
                 old: Layout,
                 bounds: Bounds,
             ) -> Option<NonNull<[u8]>> {
-                let (old, new) = (old.size(), arith::round_up(bounds.least, UNIT));
-                if new > bounds.most {
+                if bounds.least > bounds.most {
                     return None;
                 }
-                // SAFETY: `Holes` cannot reach the arena, and granted the block with this size.
-                // `new` is a layout's size, rounded up, and is not zero.
-                let block = unsafe { self.holes.with(|holes| holes.resize(block, old, new, None)) };
-                Some(NonNull::slice_from_raw_parts(block?, new))
+                // SAFETY: the closure cannot reach the arena, whose engine granted the block.
+                unsafe { self.engine.with(|engine| engine.resize(block, old, bounds.least)) }
             }
 
             #[inline]
-            unsafe fn join_blocks(
-                &self,
-                lower: NonNull<[u8]>,
-                upper: NonNull<[u8]>,
-            ) -> Option<NonNull<[u8]>> {
-                joined(self.memory(), lower, upper)
-            }
-
             fn hints(&self) -> Hints {
-                hints(self.memory().len()).with_bounded(true)
-            }
-        }
-
-        // SAFETY: every block has at least one byte, within this fixed range.
-        unsafe impl<$($generics)* L: Lock> Region for $source {
-            fn contains(&self, ptr: NonNull<u8>) -> bool {
-                arith::is_within(ptr.addr().get(), self.memory().addr().get(), self.memory().len())
+                Hints::new().with_block_size(BLOCK_SIZE).with_bounded(true)
             }
         }
     };
@@ -223,54 +196,58 @@ macro_rules! source {
 source!([const N: usize,] &'static StaticArena<N, L>);
 source!([] Arena<'_, L>);
 
-/// The requests that `realloc` spends on growing in place while it could still move. A full search
-/// of a heap with many holes costs far more than copying a small allocation.
-const REALLOC_TRIES: usize = 16;
+// SAFETY: every block has at least its tag within this fixed range.
+unsafe impl<const N: usize, L: Lock> Region for &'static StaticArena<N, L> {
+    fn contains(&self, ptr: NonNull<u8>) -> bool {
+        arith::is_within(ptr.addr().get(), self.memory().addr().get(), N)
+    }
+}
+
+// SAFETY: every block has at least its tag within this fixed range.
+unsafe impl<L: Lock> Region for Arena<'_, L> {
+    fn contains(&self, ptr: NonNull<u8>) -> bool {
+        arith::is_within(ptr.addr().get(), self.start, self.len)
+    }
+}
 
 // No method is inlined, for the reason given on the router's: each touches bytes beside the block.
 //
-// SAFETY: as for `BlockSource`. The heap does not unwind when it is used rightly.
+// SAFETY: as for `BlockSource`. A plain request is granted exactly its size, so the caller's layout
+// is the block's.
 unsafe impl<const N: usize, L: Lock> GlobalAlloc for StaticArena<N, L> {
     #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: `Holes` cannot reach the arena.
-        unsafe { self.with(|holes| holes.acquire(layout)) }
-            .map_or(ptr::null_mut(), |block| block.as_ptr().cast())
+        self.grant(&Request::new(layout)).map_or(ptr::null_mut(), |block| block.as_ptr().cast())
     }
 
     #[inline(never)]
     unsafe fn dealloc(&self, ptr: *mut u8, layout: Layout) {
-        // SAFETY: `Holes` cannot reach the arena, and granted `ptr` for this layout.
-        unsafe {
-            self.holes.with(|holes| holes.release(NonNull::new_unchecked(ptr), layout.size()))
-        }
+        // SAFETY: the closure cannot reach the arena, whose engine granted `ptr` for this layout.
+        unsafe { self.engine.with(|engine| engine.release(NonNull::new_unchecked(ptr), layout)) }
     }
 
     #[inline(never)]
     unsafe fn realloc(&self, ptr: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        let (old, new) = (layout.size(), arith::round_up(size, UNIT));
-        // SAFETY: `Holes` cannot reach the arena, and granted `ptr` for `old` bytes. `realloc` is
-        // given a size that is not zero and makes a layout.
-        let in_place = |tries| unsafe {
-            self.holes.with(|holes| holes.resize(NonNull::new_unchecked(ptr), old, new, tries))
+        // SAFETY: the closure cannot reach the arena, whose engine granted `ptr` for this layout.
+        let resized = unsafe {
+            self.engine.with(|engine| engine.resize(NonNull::new_unchecked(ptr), layout, size))
         };
-        if let Some(block) = in_place(Some(REALLOC_TRIES)) {
-            return block.as_ptr();
+        if let Some(block) = resized {
+            return block.as_ptr().cast();
         }
         // SAFETY: `realloc` is given a size that is not zero and makes a layout with this alignment.
         let moved = unsafe { self.alloc(Layout::from_size_align_unchecked(size, layout.align())) };
-        if moved.is_null() {
-            return in_place(None).map_or(ptr::null_mut(), NonNull::as_ptr);
-        }
-        // SAFETY: only growth can fail in place, so the new block holds all of the old one, which
-        // the caller gives up.
-        unsafe {
-            moved.copy_from_nonoverlapping(ptr, old);
-            self.dealloc(ptr, layout);
+        if !moved.is_null() {
+            // SAFETY: only growth can fail in place, so the new block holds all of the old one,
+            // which the caller gives up.
+            unsafe {
+                moved.copy_from_nonoverlapping(ptr, layout.size());
+                self.dealloc(ptr, layout);
+            }
         }
         moved
     }
 }
 
 describe!([const N: usize, L] StaticArena<N, L>, "StaticArena", |_arena| "size": N);
-describe!([L] Arena<'_, L>, "Arena", |arena| "size": arena.memory.0.len());
+describe!([L] Arena<'_, L>, "Arena", |arena| "size": arena.len);

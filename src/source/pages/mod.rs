@@ -12,8 +12,8 @@
 mod map;
 mod runs;
 
-use super::contract::{BlockSource, Bounds, Hints, joined};
-use super::{Region, Usage};
+use super::contract::{BlockSource, Bounds, Hints};
+use super::{Region, Request, Usage};
 use crate::base::error::AllocError;
 use crate::base::{arith, poison};
 use crate::lock::{DefaultLock, Lock, Locked};
@@ -35,7 +35,6 @@ use runs::{PAGE_MIN, Runs};
 /// | granting one page, at no more than its own alignment | constant |
 /// | granting anything else, or moving a block to another run | linear in the number of free runs |
 /// | taking back, resizing in place, sliding | constant: bytes are copied outside the lock |
-/// | joining | none |
 ///
 /// ```
 /// use core::mem::MaybeUninit;
@@ -132,7 +131,6 @@ impl<'mem, L: Lock> Pages<'mem, L> {
 }
 
 // SAFETY: each block is pages that were free, in memory that is lent for the source's lifetime.
-// Only the bits at its edges record it, so two blocks that touch are already marked as one.
 unsafe impl<L: Lock> BlockSource for Pages<'_, L> {
     fn acquire(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
         let (map, pages) = (self.map, self.map.pages_for(layout.size()));
@@ -141,6 +139,21 @@ unsafe impl<L: Lock> BlockSource for Pages<'_, L> {
         // SAFETY: the closure cannot reach the source, and these are the map's runs.
         let start = unsafe { self.runs.with(|runs| runs.acquire(map, pages, layout.align())) };
         Ok(NonNull::slice_from_raw_parts(map.page(start.ok_or(AllocError::OutOfMemory)?), size))
+    }
+
+    /// Grants the whole pages of the usual size that are within the wish. Where no run is that long,
+    /// it halves them down to the least.
+    fn acquire_within(&self, request: Request) -> Result<NonNull<[u8]>, AllocError> {
+        let page = self.map.bytes(1);
+        let usual = arith::round_up(request.usual().size(), page);
+        let mut size = usual.min(arith::round_down(request.wish(), page));
+        while size > request.least().size() {
+            if let Ok(block) = self.acquire(request.with_usual(size).at_most(size).usual()) {
+                return Ok(block);
+            }
+            size = arith::round_down(size / 2, page);
+        }
+        self.acquire(request.least())
     }
 
     unsafe fn release(&self, block: NonNull<u8>, layout: Layout) {
@@ -171,15 +184,6 @@ unsafe impl<L: Lock> BlockSource for Pages<'_, L> {
             unsafe { self.shrink(start, old, new) };
         }
         Some(NonNull::slice_from_raw_parts(map.page(start), size))
-    }
-
-    #[inline]
-    unsafe fn join_blocks(
-        &self,
-        lower: NonNull<[u8]>,
-        upper: NonNull<[u8]>,
-    ) -> Option<NonNull<[u8]>> {
-        joined(self.map.memory(), lower, upper)
     }
 
     fn hints(&self) -> Hints {

@@ -6,6 +6,7 @@
 mod bin;
 
 use crate::base::error::AllocError;
+use crate::source::Request;
 use crate::source::contract::{BlockSource, Bounds, Hints};
 use bin::Bin;
 use core::{alloc::Layout, cell::Cell, ptr::NonNull};
@@ -27,8 +28,6 @@ const PATIENCE: usize = 32;
 /// full, a new block pushes older ones out. Before it fails, it empties itself and tries again.
 /// It does the same when a [bounded](Hints::bounded) source refuses to grow a block. Dropping it
 /// releases everything.
-///
-/// It joins no blocks, since a joined one would have a size that nothing asks for again.
 ///
 /// It keeps any number of blocks of a layout, but only four layouts for each doubling of size.
 /// While the source keeps moving blocks to resize them, it keeps none above the source's hint.
@@ -166,30 +165,15 @@ impl<S: BlockSource> Recycle<S> {
         }
     }
 
-    /// Runs `resize`, a call of the source that resizes `block`.
-    ///
-    /// A kept block may lie where this one would grow, or use up a budget, so growth is tried again
-    /// with the cache empty. Where memory is ample, a refusal more likely means that the source
-    /// cannot resize at all, and the context's copy will succeed.
-    #[inline]
-    fn resize_with(
-        &self,
-        block: NonNull<u8>,
-        grows: bool,
-        resize: impl Fn() -> Option<NonNull<[u8]>>,
-    ) -> Option<NonNull<[u8]>> {
-        let resized = resize().or_else(|| {
-            (grows && self.kept() > 0 && self.source.hints().bounded).then(|| self.clear())?;
-            resize()
-        })?;
-        if resized.cast() != block {
-            self.lower_ceiling();
-        }
-        Some(resized)
+    /// Apart from `acquire`, so that the common case has no request to write out.
+    #[inline(never)]
+    fn acquire_layout_slow(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+        self.acquire_slow(&Request::new(layout))
     }
 
     #[inline(never)]
-    fn acquire_slow(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+    fn acquire_slow(&self, request: &Request) -> Result<NonNull<[u8]>, AllocError> {
+        let layout = request.usual();
         let (least, most) = (layout.size(), layout.size().saturating_add(self.slack.get()));
         let suits = |kept: Layout, _| {
             (least..=most).contains(&kept.size()) && kept.align() == layout.align()
@@ -206,15 +190,21 @@ impl<S: BlockSource> Recycle<S> {
                 _ => break,
             }
         }
-        let block = self.source.acquire(layout).or_else(|error| {
-            if self.kept() == 0 {
-                return Err(error);
+        // Only the usual size will be asked for again, so any other is a last resort.
+        let may_shrink = request.least().size() < least
+            && (!request.is_for_keeper() || self.source.hints().bounded);
+        let has_another_way = may_shrink || self.kept() > 0;
+        match self.source.acquire_within(request.only_usual().tentative_if(has_another_way)) {
+            Ok(block) => {
+                self.slack.set(self.slack.get().max(block.len() - least));
+                Ok(block)
             }
-            self.clear();
-            self.source.acquire(layout)
-        })?;
-        self.slack.set(self.slack.get().max(block.len() - least));
-        Ok(block)
+            Err(_) if has_another_way => {
+                self.clear();
+                self.source.acquire_within(request.at_most(least))
+            }
+            Err(error) => Err(error),
+        }
     }
 
     /// # Safety
@@ -237,7 +227,12 @@ impl<S: BlockSource> Recycle<S> {
 unsafe impl<S: BlockSource> BlockSource for Recycle<S> {
     #[inline]
     fn acquire(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
-        self.take(layout).map_or_else(|| self.acquire_slow(layout), Ok)
+        self.take(layout).map_or_else(|| self.acquire_layout_slow(layout), Ok)
+    }
+
+    #[inline]
+    fn acquire_within(&self, request: Request) -> Result<NonNull<[u8]>, AllocError> {
+        self.take(request.usual()).map_or_else(|| self.acquire_slow(&request), Ok)
     }
 
     #[inline]
@@ -255,12 +250,6 @@ unsafe impl<S: BlockSource> BlockSource for Recycle<S> {
         }
     }
 
-    unsafe fn resize(&self, block: NonNull<u8>, old: Layout, size: usize) -> Option<NonNull<[u8]>> {
-        // SAFETY: the block is the inner source's, and is still live after a refusal.
-        let resize = || unsafe { self.source.resize(block, old, size) };
-        self.resize_with(block, size > old.size(), resize)
-    }
-
     unsafe fn resize_within(
         &self,
         block: NonNull<u8>,
@@ -269,7 +258,18 @@ unsafe impl<S: BlockSource> BlockSource for Recycle<S> {
     ) -> Option<NonNull<[u8]>> {
         // SAFETY: the block is the inner source's, and is still live after a refusal.
         let resize = || unsafe { self.source.resize_within(block, old, bounds) };
-        self.resize_with(block, bounds.least > old.size(), resize)
+        let mut resized = resize();
+        // A kept block may lie where this one would grow, or use up a budget. Where memory is ample,
+        // a refusal more likely means that the source cannot resize, and the context's copy will do.
+        let grows = bounds.least > old.size();
+        if resized.is_none() && grows && self.kept() > 0 && self.source.hints().bounded {
+            self.clear();
+            resized = resize();
+        }
+        if resized?.cast() != block {
+            self.lower_ceiling();
+        }
+        resized
     }
 
     #[inline]

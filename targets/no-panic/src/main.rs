@@ -2,7 +2,7 @@
 //! image links only if the optimiser has removed every path to it.
 //!
 //! Every input and result goes through `black_box`, so the proof covers all values. The image is
-//! never run. The arenas are left out, since linked_list_allocator can panic.
+//! never run. `FirstFit` is left out, since linked_list_allocator can panic.
 
 #![no_std]
 #![no_main]
@@ -12,7 +12,7 @@ mod contexts;
 mod shared;
 
 use core::{hint::black_box, mem::MaybeUninit};
-use memcx::source::{Buffer, Fallback, Pages, Quota, Recycle};
+use memcx::source::{Arena, Buffer, Fallback, Pages, Quota, Recycle, StaticArena};
 use memcx::{BlockSource, Config, Flags, Kind, Root};
 
 unsafe extern "C" {
@@ -76,6 +76,14 @@ fn main() -> ! {
     if let Ok(pages) = <Pages>::new(any_memory(), any()) {
         let regions = Fallback::new(Buffer::new(any_memory()), Quota::new(&pages, any()));
         on_source(Recycle::new(regions, any()), Config::alloc_set(any()));
+    }
+    let arena = <Arena>::new(any_memory());
+    on_source(black_box(&arena), Config::alloc_set(any()));
+    keep(black_box(&arena).usage());
+    if let Some(arena) = any::<Option<&'static StaticArena<4096>>>() {
+        on_source(arena, Config::alloc_set(any()));
+        keep(arena.usage());
+        shared::global(arena);
     }
     keep(shared::exercise());
     board::exit(0)

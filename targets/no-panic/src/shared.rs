@@ -4,7 +4,7 @@ use crate::contexts::{Item, Sink, any_layout};
 use crate::{any, any_config, keep};
 use core::{alloc::GlobalAlloc, fmt, fmt::Write, hint::black_box};
 use memcx::router::{Router, Slot};
-use memcx::source::{Bounds, Pages};
+use memcx::source::{Bounds, Pages, Request};
 use memcx::{AllocError, BlockSource, Config, Kind, Root, SharedContext, shared};
 
 /// A `static` in an unknown state.
@@ -61,18 +61,18 @@ fn collections(cx: &'static SharedContext) -> Result<(), AllocError> {
 fn lend(cx: &SharedContext) -> Result<(), AllocError> {
     keep(Root::with(cx, any_config(Config::bump(any())))?);
     keep(cx.hints());
-    let (lower, upper) = (cx.acquire(any_layout())?, cx.acquire(any_layout())?);
+    keep(cx.acquire(any_layout())?);
+    let block = cx.acquire_within(Request::new(any_layout()).with_usual(any()).with_wish(any()))?;
     // SAFETY: the image is never run.
     unsafe {
         let bounds = black_box(Bounds::at_least(any()));
-        keep(cx.resize_within(black_box(lower).cast(), any_layout(), bounds));
-        keep(cx.join_blocks(black_box(lower), black_box(upper)));
-        cx.release(black_box(lower).cast(), any_layout());
+        keep(cx.resize_within(black_box(block).cast(), any_layout(), bounds));
+        cx.release(black_box(block).cast(), any_layout());
     }
     Ok(())
 }
 
-fn global(heap: &impl GlobalAlloc) {
+pub fn global(heap: &impl GlobalAlloc) {
     // SAFETY: the image is never run.
     unsafe {
         keep(heap.alloc_zeroed(any_layout()));

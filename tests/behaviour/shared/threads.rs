@@ -159,7 +159,10 @@ fn a_growth_that_is_refused_sets_no_peak_where_there_is_no_limit() {
     heap.by(move || drop(Root::new(cx, "other")));
     // SAFETY: the block is live with this layout, and stays so since the resize is refused.
     unsafe {
-        assert!(cx.resize(block, old, 100 * KIB * KIB).is_none());
+        assert!(
+            cx.resize_within(block, old, memcx::source::Bounds::at_least(100 * KIB * KIB))
+                .is_none()
+        );
         cx.release(block, old);
     }
     let stats = cx.stats();

@@ -3,7 +3,9 @@
 use super::{Block, drain};
 use crate::support::*;
 use memcx::lock::{CriticalSection, NoLock, Spin};
-use memcx::source::{Arena, Buffer, Fallback, Heap, Malloc, Pages, Quota, Recycle, StaticArena};
+use memcx::source::{
+    Arena, Buffer, Fallback, FirstFit, Heap, Malloc, Pages, Quota, Recycle, StaticArena,
+};
 use memcx::testing::{Strict, conform};
 use memcx::{BlockSource, Root};
 use std::{alloc::System, mem::MaybeUninit, rc::Rc, sync::Arc};
@@ -14,6 +16,8 @@ fn the_sources_of_lent_memory_conform() {
         let mut memory = memory(len);
         assert_eq!(conform(Arena::<Spin>::new(&mut memory[1..])), Ok(()));
         assert_eq!(conform(Buffer::new(&mut memory[1..])), Ok(()));
+        let first_fit = FirstFit::<Spin>::new(&mut forever(crate::support::memory(len))[1..]);
+        assert_eq!((conform(&first_fit), first_fit.used()), (Ok(()), 0));
         for page in [1, 64, KIB] {
             assert_eq!(conform(Pages::<NoLock>::new(&mut memory[1..], page).unwrap()), Ok(()));
         }

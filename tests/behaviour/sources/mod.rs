@@ -5,7 +5,6 @@ mod buffer;
 mod contract;
 mod fallback;
 mod heap;
-mod joining;
 mod locks;
 mod pages;
 mod quota;
@@ -94,30 +93,6 @@ impl<'source> Block<'source> {
 
     fn resize_in_place(&mut self, size: usize) -> bool {
         self.resize(Bounds::at_least(size).in_place())
-    }
-
-    /// Whether `upper` is a block that the source may be asked to join to this one.
-    fn touches(&self, upper: &Self) -> bool {
-        self.addr() + self.size() == upper.addr() && self.layout.align() == upper.layout.align()
-    }
-
-    /// Joins `upper` to this block, or returns it if the source refuses.
-    fn join(&mut self, mut upper: Self) -> Option<Self> {
-        assert!(self.touches(&upper));
-        // Each pointer covers only its own block, so that Miri sees if the result does too.
-        let parts = [NonNull::from(self.bytes()), NonNull::from(upper.bytes())];
-        // SAFETY: the invariant, and the blocks touch and have one alignment.
-        let Some(joined) = (unsafe { self.source.join_blocks(parts[0], parts[1]) }) else {
-            return Some(upper);
-        };
-        assert_eq!((joined.cast(), joined.len()), (self.ptr, self.size() + upper.size()));
-        let expected = [vec![self.byte; self.size()], vec![upper.byte; upper.size()]].concat();
-        std::mem::forget(upper);
-        (self.ptr, self.layout) = (joined.cast(), layout(joined.len(), self.layout.align()));
-        assert!(*self.bytes() == expected, "a join lost the contents");
-        // SAFETY: the invariant.
-        unsafe { self.ptr.write_bytes(self.byte, self.size()) };
-        None
     }
 }
 

@@ -2,7 +2,8 @@
 
 use super::{Spy, layout};
 use memcx::lock::{Lock, Spin};
-use memcx::{AllocError, BlockSource, Hints, SharedContext, source::Bounds};
+use memcx::source::{Bounds, Request};
+use memcx::{AllocError, BlockSource, Hints, SharedContext};
 use std::sync::{Mutex, atomic::AtomicPtr};
 use std::{alloc::Layout, cell::Cell, process, ptr, ptr::NonNull, slice, thread};
 
@@ -58,6 +59,11 @@ unsafe impl<S: BlockSource> BlockSource for Outside<S> {
         self.0.acquire(layout)
     }
 
+    fn acquire_within(&self, request: Request) -> Result<NonNull<[u8]>, AllocError> {
+        assert_unlocked("acquire_within");
+        self.0.acquire_within(request)
+    }
+
     unsafe fn release(&self, block: NonNull<u8>, layout: Layout) {
         assert_unlocked("release");
         // SAFETY: the block is the inner source's.
@@ -73,16 +79,6 @@ unsafe impl<S: BlockSource> BlockSource for Outside<S> {
         assert_unlocked("resize_within");
         // SAFETY: the block is the inner source's.
         unsafe { self.0.resize_within(block, old, bounds) }
-    }
-
-    unsafe fn join_blocks(
-        &self,
-        lower: NonNull<[u8]>,
-        upper: NonNull<[u8]>,
-    ) -> Option<NonNull<[u8]>> {
-        assert_unlocked("join_blocks");
-        // SAFETY: the blocks are the inner source's.
-        unsafe { self.0.join_blocks(lower, upper) }
     }
 
     fn hints(&self) -> Hints {

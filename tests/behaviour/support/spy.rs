@@ -1,7 +1,7 @@
 //! A source that records what is asked of it.
 
 use super::layout;
-use memcx::{AllocError, BlockSource, Hints, testing::Strict};
+use memcx::{AllocError, BlockSource, Hints, source::Bounds, testing::Strict};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{alloc::Layout, ops::Deref, ptr::NonNull};
 
@@ -22,13 +22,13 @@ pub struct Record {
     pub granule: Option<usize>,
     /// Set by a test: stands in for `OutOfMemory`.
     pub error: Option<AllocError>,
-    /// Set by a test: `resize` moves the block, and does not refuse.
+    /// Set by a test: `resize_within` moves the block where its bounds allow that.
     pub can_resize: bool,
     /// Set by a test, which then reads it: the released blocks that had a byte other than zero.
     pub unwiped: Option<usize>,
     /// The layout of each `acquire`.
     pub requests: Vec<Layout>,
-    /// The calls of `resize`.
+    /// The calls of `resize_within`.
     pub resizes: usize,
     traffic: (usize, usize),
 }
@@ -101,13 +101,18 @@ unsafe impl BlockSource for Spy {
         unsafe { self.0.strict.release(block, layout) }
     }
 
-    unsafe fn resize(&self, block: NonNull<u8>, old: Layout, size: usize) -> Option<NonNull<[u8]>> {
+    unsafe fn resize_within(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        bounds: Bounds,
+    ) -> Option<NonNull<[u8]>> {
         let mut record = self.record();
         record.resizes += 1;
-        if !record.can_resize {
+        let size = bounds.least.next_multiple_of(record.granule.unwrap_or(1));
+        if !record.can_resize || bounds.in_place || size > bounds.most {
             return None;
         }
-        let size = size.next_multiple_of(record.granule.unwrap_or(1));
         let moved = self.0.strict.acquire(layout(size, old.align())).ok()?;
         // SAFETY: both blocks are live and hold this many bytes. The caller gives up the old one.
         unsafe {

@@ -13,9 +13,6 @@ use std::ptr::NonNull;
 const MAX_CHUNKS: usize = 200;
 const MAX_BURST: usize = if cfg!(miri) { 24 } else { 48 };
 
-/// About what a merging AllocSet holds when it counts as grown.
-const GROWN: usize = 1024 * size_of::<usize>();
-
 impl Engine<'_> {
     /// Often the layout that a Slab is for, or that of a live chunk, so that chunks are reused.
     fn layout_for(&mut self, id: Id) -> Layout {
@@ -62,16 +59,11 @@ impl Engine<'_> {
         self.end();
     }
 
-    /// Tallies how an AllocSet is about to cut a chunk. One that merges sorts its free runs and
-    /// caches small chunks once it has grown.
+    /// Tallies how an AllocSet is about to cut a chunk.
     fn count_way(&mut self, id: Id) {
         let node = &self.shadow.nodes[&id];
         if matches!(node.plan.kind, PlannedKind::AllocSet) {
-            self.tally.count(match (node.merges, node.own.held > GROWN) {
-                (false, _) => "classes",
-                (true, false) => "merging_young",
-                (true, true) => "merging_grown",
-            });
+            self.tally.count(if node.merges { "merging" } else { "classes" });
         }
     }
 
@@ -119,7 +111,7 @@ impl Engine<'_> {
             old.began_with(unsafe { NonNull::slice_from_raw_parts(start, kept).as_ref() })
         });
         let kind = self.shadow.nodes[&id].plan.kind;
-        let must_succeed = matches!(kind, PlannedKind::AllocSet | PlannedKind::Bump)
+        let must_succeed = !matches!(kind, PlannedKind::Slab(_))
             && new.align() == old.layout.align()
             && new.size() <= old.layout.size();
         if let Err(error) = result {

@@ -2,7 +2,8 @@
 //! and fails on request.
 
 use super::choices::{Choices, HUGE};
-use memcx::{AllocError, BlockSource, Hints, source::Bounds};
+use memcx::source::{Bounds, Request};
+use memcx::{AllocError, BlockSource, Hints};
 use std::alloc::Layout;
 use std::collections::BTreeSet;
 use std::ptr::NonNull;
@@ -33,29 +34,19 @@ pub enum Call {
         new: Option<Block>,
         zeroed: bool,
     },
-    Joined {
-        lower: Block,
-        upper: Block,
-        whole: Option<Block>,
-    },
 }
 
 impl Call {
     /// Whether the source said no, so that nothing changed.
     pub fn is_idle(&self) -> bool {
-        matches!(
-            self,
-            Self::Refused(_) | Self::Resized { new: None, .. } | Self::Joined { whole: None, .. }
-        )
+        matches!(self, Self::Refused(_) | Self::Resized { new: None, .. })
     }
 
     /// Whether it offers the source a block, or the end of one.
     pub fn gives_back(&self) -> bool {
         match *self {
             Self::Released { .. } => true,
-            Self::Resized { old, bounds, .. } => {
-                bounds.in_place && bounds.least <= old.layout.size()
-            }
+            Self::Resized { old, bounds, .. } => bounds.least <= old.layout.size(),
             _ => false,
         }
     }
@@ -93,7 +84,7 @@ pub struct Quirks {
     block_per_chunk: bool,
     /// Resizes by copying to a new block, where the source cannot resize.
     copies: bool,
-    /// Has neither `resize_within` nor `join_blocks`.
+    /// Has only the two methods that a source must have.
     basic: bool,
     /// Says the opposite of its source about whether memory is bounded.
     contrary: bool,
@@ -142,7 +133,7 @@ impl Meter {
     }
 
     /// # Safety
-    /// As for `BlockSource::resize`.
+    /// As for `BlockSource::resize_within`.
     unsafe fn copy(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Option<NonNull<[u8]>> {
         let moved = self.inner.acquire(new).ok()?;
         // SAFETY: the blocks are distinct and hold this many bytes. The caller gives up the old one.
@@ -192,8 +183,20 @@ impl Drop for Meter {
 // SAFETY: the blocks are the inner source's, which was asked for at least as much.
 unsafe impl BlockSource for Meter {
     fn acquire(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+        self.acquire_within(Request::new(layout))
+    }
+
+    fn acquire_within(&self, request: Request) -> Result<NonNull<[u8]>, AllocError> {
+        let layout = if self.quirks.basic { request.usual() } else { request.least() };
         let admitted = self.admit(layout.size(), layout.align()).ok_or(AllocError::OutOfMemory);
-        let result = admitted.and_then(|layout| self.inner.acquire(layout));
+        let result = admitted.and_then(|least| {
+            if self.quirks.basic {
+                return self.inner.acquire(least);
+            }
+            let usual = request.usual().size().min(HUGE);
+            let wish = request.wish().min(HUGE);
+            self.inner.acquire_within(Request::new(least).with_usual(usual).with_wish(wish))
+        });
         self.log.lock().calls.push(match result {
             Ok(memory) => Call::Granted(self.block(memory, layout.align())),
             Err(error) => Call::Refused(error),
@@ -212,18 +215,6 @@ unsafe impl BlockSource for Meter {
         unsafe { self.inner.release(start, layout) }
     }
 
-    unsafe fn resize(&self, block: NonNull<u8>, old: Layout, size: usize) -> Option<NonNull<[u8]>> {
-        // SAFETY: the block is the inner source's, and `admit` made a layout of the size. A refused
-        // resize leaves the block live.
-        unsafe {
-            self.reshape(block, old, Bounds::at_least(size), |size| {
-                let new = Layout::from_size_align_unchecked(size, old.align());
-                let copy = || self.quirks.copies.then(|| self.copy(block, old, new))?;
-                self.inner.resize(block, old, size).or_else(copy)
-            })
-        }
-    }
-
     unsafe fn resize_within(
         &self,
         block: NonNull<u8>,
@@ -236,24 +227,17 @@ unsafe impl BlockSource for Meter {
             self.reshape(block, old, bounds, |size| {
                 let mut bounds = bounds;
                 bounds.least = size.min(bounds.most).max(bounds.least);
-                (!self.quirks.basic).then(|| self.inner.resize_within(block, old, bounds))?
+                if self.quirks.basic {
+                    return None;
+                }
+                let resized = self.inner.resize_within(block, old, bounds);
+                let may_copy = self.quirks.copies && !bounds.in_place && bounds.most == usize::MAX;
+                if resized.is_some() || !may_copy {
+                    return resized;
+                }
+                self.copy(block, old, Layout::from_size_align_unchecked(size, old.align()))
             })
         }
-    }
-
-    unsafe fn join_blocks(
-        &self,
-        lower: NonNull<[u8]>,
-        upper: NonNull<[u8]>,
-    ) -> Option<NonNull<[u8]>> {
-        let admitted = !self.quirks.basic && self.admit(0, 1).is_some();
-        // SAFETY: both blocks are the inner source's, with the sizes that it granted.
-        let whole = admitted.then(|| unsafe { self.inner.join_blocks(lower, upper) }).flatten();
-        // A join is not told the alignment. The shadow fails unless both blocks have this one.
-        let block = |memory| self.block(memory, 8);
-        let (lower, upper) = (block(lower), block(upper));
-        self.log.lock().calls.push(Call::Joined { lower, upper, whole: whole.map(block) });
-        whole
     }
 
     fn hints(&self) -> Hints {

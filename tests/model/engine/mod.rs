@@ -45,8 +45,8 @@ impl Tally {
     pub fn covers_everything(&self) -> bool {
         let outcomes = "root child child_in alloc free realloc reset delete leak move refused_move \
             set_flags callback granted overshot resized wiped \
-            resized_under_limit extended truncated joined shrunk_without_memory \
-            trim trimmed_to_keeper trimmed_around_chunks merging_young merging_grown \
+            resized_under_limit extended truncated shrunk_without_memory \
+            trim trimmed_to_keeper trimmed_around_chunks merging \
             OutOfMemory LimitExceeded WouldGrow TooLarge BadSlabChunk";
         let on_64_bits = (usize::BITS == 64).then_some("classes");
         outcomes.split_whitespace().chain(on_64_bits).all(|outcome| self.0.contains_key(outcome))

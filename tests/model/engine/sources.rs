@@ -2,7 +2,7 @@
 
 use super::choices::Choices;
 use memcx::source::{
-    Arena, Buffer, Fallback, Heap, Malloc, Pages, Quota, Recycle, StaticArena, Usage,
+    Arena, Buffer, Fallback, FirstFit, Heap, Malloc, Pages, Quota, Recycle, StaticArena, Usage,
 };
 use memcx::{AllocError, BlockSource, Config, Root, testing::Strict};
 use std::alloc::{Layout, System};
@@ -27,7 +27,8 @@ impl Supply {
     /// A source, and its name.
     pub fn source(&mut self, choices: &mut Choices) -> (Source, &'static str) {
         match choices.below(16) {
-            0..3 => (Box::new(self.ground.clone()), "Strict"),
+            0..2 => (Box::new(self.ground.clone()), "Strict"),
+            2 => (Box::new(self.first_fit(choices)), "FirstFit"),
             3 => (Box::new(Malloc), "Malloc"),
             4 => (Box::new(Heap::new(&System)), "Heap"),
             5 | 6 => (Box::new(self.arena(choices)), "Arena"),
@@ -83,6 +84,13 @@ impl Supply {
         let kept = arena.clone();
         self.expect_drained(move || kept.usage());
         arena
+    }
+
+    fn first_fit(&mut self, choices: &mut Choices) -> Arc<FirstFit> {
+        let source = Arc::new(FirstFit::new(self.lend(choices)));
+        let kept = source.clone();
+        self.endings.push(Box::new(move || assert_eq!(kept.used(), 0)));
+        source
     }
 
     fn pages(&mut self, choices: &mut Choices) -> Arc<Pages<'static>> {

@@ -92,16 +92,6 @@ impl Engine<'_> {
                         self.shadow.add_block(id, new);
                     }
                 }
-                Call::Joined { lower, upper, whole } => {
-                    assert_eq!(lower.addr + lower.layout.size(), upper.addr, "they do not touch");
-                    if let Some(whole) = whole {
-                        self.tally.count("joined");
-                        for part in [lower, upper] {
-                            assert_eq!(self.shadow.remove_block_but(part, part.layout.size()), id);
-                        }
-                        self.shadow.add_block(id, whole);
-                    }
-                }
                 Call::Refused(_) => {}
             }
         }

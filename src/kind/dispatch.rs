@@ -1,0 +1,137 @@
+//! From a kind, which is what users name, to the cutter that a context of that kind has.
+
+use super::cutter::{Body, Cutter};
+use super::driver;
+use crate::base::error::Result;
+use crate::raw::blocks::Outgoing;
+use crate::raw::header::Header;
+use crate::raw::mode::AllocMode;
+use crate::raw::ops::{Ops, Private};
+use crate::raw::status::Marks;
+use core::{alloc::Layout, ptr::NonNull};
+
+/// How a context cuts chunks: [`AllocSet`](crate::AllocSet), [`Slab`](crate::Slab),
+/// [`Generation`](crate::Generation), [`Bump`](crate::Bump), or [`AnyKind`](crate::AnyKind) for one
+/// that is decided at run time.
+///
+/// Every kind serves every [`Layout`]. The trait is sealed.
+#[expect(private_bounds, reason = "seals the trait, and keeps the supertrait's methods private")]
+pub trait Kind: Dispatch {}
+
+/// The table for a private context with the cutter `C`.
+#[inline(always)]
+const fn ops_of<C: Cutter>() -> &'static Ops {
+    &const {
+        Ops {
+            alloc: driver::alloc::<C, Private>,
+            free: driver::free::<C, Private>,
+            realloc: driver::realloc::<C, Private>,
+            // SAFETY: the header has this cutter, and the entry has the cutter's contract.
+            reset: |header| unsafe { C::reset(Body::around(header)) },
+        }
+    }
+}
+
+/// Calls a function of the driver, or a method of the cutter, for a header of the kind `Self`.
+macro_rules! by_cutter {
+    ($header:ident, driver::$function:ident($($argument:expr),*)) => {
+        if Self::is_bounded($header) {
+            driver::$function::<Self::Bounded, _>($header, Private, $($argument),*)
+        } else {
+            driver::$function::<Self::Ample, _>($header, Private, $($argument),*)
+        }
+    };
+    ($header:ident, $method:ident($($argument:expr),*)) => {
+        if Self::is_bounded($header) {
+            Self::Bounded::$method(Body::around($header), $($argument),*)
+        } else {
+            Self::Ample::$method(Body::around($header), $($argument),*)
+        }
+    };
+}
+
+/// What a `Context<Self>` calls. Each method requires the header of a private context of this kind,
+/// and otherwise has the contract of the driver's or the cutter's.
+pub(crate) trait Dispatch: Sized + 'static {
+    const NAME: &'static str;
+
+    /// If the first two differ, then only `Bounded` merges.
+    type Bounded: Cutter;
+    type Ample: Cutter;
+    type Shared: Cutter;
+
+    /// Whether the header's cutter is `Bounded`.
+    #[inline(always)]
+    fn is_bounded(header: &Header) -> bool {
+        Self::Bounded::MERGES == Self::Ample::MERGES || header.status().any(Marks::MERGES)
+    }
+
+    /// Makes the header one of `AnyKind` too.
+    ///
+    /// Creation could do that once, but would then link every operation of the kind into every program:
+    /// over a KiB of flash, against a store for each coercion here.
+    #[inline(always)]
+    unsafe fn erase(header: &Header) {
+        if !super::any::IS_MERGING_DIRECT || !Self::Ample::MERGES {
+            let is_bounded = Self::is_bounded(header);
+            let ops = if is_bounded { ops_of::<Self::Bounded>() } else { ops_of::<Self::Ample>() };
+            // SAFETY: the table is that of the header's cutter.
+            unsafe { header.set_ops(ops) }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn alloc(header: &Header, layout: Layout, mode: AllocMode) -> Result<NonNull<u8>> {
+        // SAFETY: the header is of this kind.
+        unsafe { by_cutter!(header, driver::alloc(layout, mode)) }
+    }
+
+    #[inline(always)]
+    unsafe fn free(header: &Header, ptr: NonNull<u8>, layout: Layout) {
+        // SAFETY: the header is of this kind, and the contract is the driver's.
+        unsafe { by_cutter!(header, driver::free(ptr, layout)) }
+    }
+
+    #[inline(always)]
+    unsafe fn realloc(
+        header: &Header,
+        ptr: NonNull<u8>,
+        [old, new]: [Layout; 2],
+        mode: AllocMode,
+    ) -> Result<NonNull<u8>> {
+        // SAFETY: the header is of this kind, and the contract is the driver's.
+        unsafe { by_cutter!(header, driver::realloc(ptr, old, new, mode)) }
+    }
+
+    #[inline(always)]
+    unsafe fn alloc_fast(header: &Header, layout: Layout) -> Option<NonNull<u8>> {
+        // SAFETY: the header is of this kind.
+        unsafe { by_cutter!(header, alloc_fast(layout)) }
+    }
+
+    #[inline(always)]
+    unsafe fn free_fast(header: &Header, chunk: NonNull<u8>, layout: Layout) -> bool {
+        // SAFETY: the header is of this kind, and the contract is the cutter's.
+        unsafe { by_cutter!(header, free_fast(chunk, layout)) }
+    }
+
+    /// Resizes a chunk where it is in the common case, and says whether it did.
+    ///
+    /// # Safety
+    /// `chunk` is a live chunk of this context with the layout `old`.
+    #[inline(always)]
+    unsafe fn resize_fast(_: &Header, _chunk: NonNull<u8>, _old: Layout, _new: Layout) -> bool {
+        false
+    }
+
+    #[inline(always)]
+    unsafe fn reset(header: &Header) {
+        // SAFETY: the header is of this kind, and the contract is the cutter's.
+        unsafe { by_cutter!(header, reset()) }
+    }
+
+    unsafe fn trim(header: &Header, out: &mut Outgoing) {
+        // SAFETY: the header is of this kind.
+        unsafe { by_cutter!(header, trim(out)) }
+    }
+}

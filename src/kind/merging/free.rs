@@ -1,0 +1,119 @@
+//! Freeing a chunk, and deciding whether an empty block stays.
+
+use super::{Body, CURSOR, KEEPER, Merging, OWN, Runs};
+use crate::base::arith::last_byte;
+use crate::engine::{Span, USED, stride};
+use crate::raw::blocks::{FIRST, Outgoing};
+use core::ptr::NonNull;
+
+/// Only a chunk this short is given back to the cursor inline.
+const REWIND_MAX: usize = 256;
+
+impl Body<Merging> {
+    /// Gives the newest chunk back to the cursor, and says whether it did. It leaves a chunk to `free`
+    /// if that would merge with a run, or might empty a block.
+    ///
+    /// # Safety
+    /// As for `Cutter::free`, if the result is `true`. The size may be zero.
+    #[inline(always)]
+    pub(super) unsafe fn rewind(&self, chunk: NonNull<u8>, size: usize) -> bool {
+        // SAFETY: a chunk with a size starts at a boundary, and one that ends at the cursor is in its
+        // block.
+        unsafe {
+            last_byte(size) < REWIND_MAX
+                && self.cursor().follows(chunk, stride(size))
+                && Runs::tag(chunk) & (USED | FIRST) == USED
+                && self.cursor().uncut(chunk, stride(size))
+        }
+    }
+
+    /// # Safety
+    /// The span is a live chunk of this context, and is not used again.
+    #[inline(always)]
+    pub(super) unsafe fn free(&self, chunk: Span, out: &mut Outgoing) {
+        // SAFETY: a live chunk ends in its tag, which says whether it has a block of its own. A merged
+        // span holds nothing, touches no run, is on no list, and has a tag below it.
+        unsafe {
+            if Runs::tag(chunk.end()) == OWN {
+                *out = self.free_own(chunk, out.take());
+                return;
+            }
+            self.state().has_freed.set(true);
+            self.blocks().add_spare(chunk.len());
+            let span = self.runs().merge(chunk);
+            let is_above_edge = Runs::tag(span.start()) & ((FIRST | CURSOR | KEEPER) & !USED) != 0;
+            if is_above_edge || span.end() == self.cursor().at() {
+                *out = self.free_at_edge(span, chunk.len(), out.take());
+            } else {
+                self.runs().add(span);
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for `free`, and the chunk has a block of its own.
+    #[cold]
+    #[cfg_attr(not(memcx_small), inline(never))]
+    unsafe fn free_own(&self, chunk: Span, mut out: Outgoing) -> Outgoing {
+        // SAFETY: the contract is the same.
+        unsafe { self.blocks().free_own(chunk.start(), chunk.len(), &mut out) };
+        out
+    }
+
+    /// Goes on to free a chunk of `len` bytes that has merged into `span`, which starts a payload or
+    /// touches the cursor.
+    ///
+    /// # Safety
+    /// The span holds nothing, touches no run, is on no list, and is counted as spare.
+    #[cold]
+    #[inline(always)]
+    unsafe fn free_at_edge(&self, mut span: Span, len: usize, mut out: Outgoing) -> Outgoing {
+        let (blocks, cursor) = (self.blocks(), self.cursor_span());
+        let touches_cursor = span.end() == cursor.start() || cursor.end() == span.start();
+        if touches_cursor {
+            let start = span.start().with_addr(span.start().addr().min(cursor.start().addr()));
+            // SAFETY: the two touch, so they are in one block.
+            span = unsafe { Span::new(start, span.len() + cursor.len()) };
+            blocks.add_spare(cursor.len());
+            self.park();
+        }
+        // SAFETY: the span is still as this method requires.
+        unsafe {
+            // Small chunks must not be cut from where a large one was, or they would keep its block.
+            if touches_cursor && (len < blocks.growth().first() || self.is_ring()) {
+                blocks.take_spare(span.len());
+                Runs::mark_used(span.start());
+                self.aim(span);
+            } else if let Some(block) = Self::block_around(span).filter(|_| !blocks.is_frozen()) {
+                blocks.take_spare(span.len());
+                blocks.retire(block, &mut out);
+                return out;
+            } else {
+                self.runs().add(span);
+                if span.start() != blocks.keeper_start() {
+                    return out;
+                }
+            }
+        }
+        self.review_spare(len, &mut out);
+        out
+    }
+
+    /// Retires the cursor's block if it is empty and not worth keeping, after a chunk of `len` bytes has
+    /// been freed. It stays so that a loop that crosses the end of a block does not go to the source
+    /// each time. But it must be small, and an empty keeper does that job as well.
+    #[inline(always)]
+    fn review_spare(&self, len: usize, out: &mut Outgoing) {
+        let Some(block) = self.empty_cursor_block() else { return };
+        let (blocks, keeper) = (self.blocks(), self.blocks().keeper_payload());
+        let is_small = blocks.is_small(block.size()) || block.size() <= blocks.held() / 8;
+        // SAFETY: the keeper's payload has a sentinel.
+        let keeper_serves =
+            len <= keeper.len() && unsafe { Runs::run_above(keeper.start()) }.len() == keeper.len();
+        if (keeper_serves || !is_small) && !blocks.is_frozen() {
+            self.park();
+            // SAFETY: the block had nothing but the cursor.
+            unsafe { blocks.retire(block, out) };
+        }
+    }
+}

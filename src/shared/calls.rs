@@ -1,0 +1,80 @@
+//! The table through which a shared context reaches its cutter.
+//!
+//! A kind is not part of a shared context's type. With a table for each cutter, a program links only
+//! those that it declares a context of.
+
+use super::context::SharedContext;
+use crate::base::error::Result;
+use crate::kind::driver::{self, Access};
+use crate::kind::{Body, Cutter};
+use crate::lock::Lock;
+use crate::raw::blocks::Outgoing;
+use crate::raw::header::Header;
+use crate::raw::mode::AllocMode;
+use crate::raw::source_ref::SourceRef;
+use core::{alloc::Layout, ptr::NonNull};
+
+type Chunk = NonNull<u8>;
+type Realloc<L> =
+    unsafe fn(&Header, &SharedContext<L>, Chunk, Layout, Layout, AllocMode) -> Result<Chunk>;
+
+/// Each entry is given a context with this table, or the header of one, or both. It has the contract of
+/// the driver's or the cutter's function of that name.
+pub(super) struct Calls<L: Lock + 'static> {
+    pub create: unsafe fn(&SharedContext<L>, Option<&Header>) -> Result<()>,
+    pub take: unsafe fn(&Header, &SharedContext<L>, Layout) -> Option<Chunk>,
+    pub grow: unsafe fn(&Header, &SharedContext<L>, Layout, AllocMode) -> Result<Chunk>,
+    pub free: unsafe fn(&Header, &SharedContext<L>, Chunk, Layout),
+    pub realloc: Realloc<L>,
+    pub retire_spares: unsafe fn(&Header, &mut Outgoing),
+    pub reset: unsafe fn(&Header),
+}
+
+impl<L: Lock> Calls<L> {
+    pub const fn of<C: Cutter>() -> &'static Self {
+        &const {
+            Self {
+                create: SharedContext::create::<C>,
+                // SAFETY: each entry has the contract of the function that it calls.
+                take: |header, this, layout| unsafe { driver::take::<C, _>(header, this, layout) },
+                // SAFETY: as for `take`.
+                grow: |header, this, layout, mode| unsafe {
+                    driver::grow::<C, _>(header, this, layout, mode)
+                },
+                // SAFETY: as for `take`.
+                free: |header, this, ptr, layout| unsafe {
+                    driver::free::<C, _>(header, this, ptr, layout)
+                },
+                // SAFETY: as for `take`.
+                realloc: |header, this, ptr, old, new, mode| unsafe {
+                    driver::realloc::<C, _>(header, this, ptr, old, new, mode)
+                },
+                // SAFETY: the table is given only headers with this cutter.
+                retire_spares: |header, out| C::retire_spares(unsafe { Body::around(header) }, out),
+                // SAFETY: the header has this cutter, and the entry has the cutter's contract.
+                reset: |header| unsafe { C::reset(Body::around(header)) },
+            }
+        }
+    }
+}
+
+// SAFETY: each use pairs a context with its own header. The tree's lock guards that, and a tree has one
+// source.
+unsafe impl<L: Lock> Access for &SharedContext<L> {
+    const IS_SHARED: bool = true;
+
+    #[inline(always)]
+    fn locked<T>(self, work: impl FnOnce() -> T) -> T {
+        self.with_lock(work)
+    }
+
+    #[inline(always)]
+    fn source(self, _: &Header) -> SourceRef<'_> {
+        self.real_source()
+    }
+
+    #[inline(always)]
+    fn wipes(self, _: &Header) -> bool {
+        self.has_wipe()
+    }
+}

@@ -1,0 +1,190 @@
+//! What a new context asks of its source, and how its keeper is laid out.
+//!
+//! ```text
+//! | Header | cutter's state | [heads of bins] | [limit] | [source] | [sentinel] | chunks ... |
+//! ```
+//!
+//! Nothing here calls a source, so a shared context can take each step under its lock.
+
+use crate::base::arith::{self, BLOCK_MAX, GRAIN, KEEPER_SIZE, WORD};
+use crate::base::error::{AllocError, Result};
+use crate::base::poison;
+use crate::config::ErasedConfig;
+use crate::engine::Table;
+use crate::kind::{Body, Cutter, InitArgs, LARGEST_BODY};
+use crate::raw::blocks::{Blocks, NewKeeper};
+use crate::raw::family::Family;
+use crate::raw::growth::Growth;
+use crate::raw::header::Header;
+use crate::raw::limit::{Chain, Limit};
+use crate::raw::source_ref::Grant;
+use crate::raw::status::Marks;
+use crate::raw::stored::StoredRef;
+use crate::source::Request;
+use core::{alloc::Layout, num::NonZero, ptr::NonNull};
+
+/// The checking tools hide the whole grain that a tag is in.
+pub const SENTINEL: usize = if poison::ACTIVE { GRAIN } else { 1 };
+
+/// What a keeper holds for its cutter and its source.
+pub struct Parts {
+    /// The bytes of the header and the state, a multiple of `WORD`.
+    body: usize,
+    /// The bytes at the end of the reserved ones, for a source and a sentinel.
+    tail: usize,
+    merges: bool,
+    vet: Option<fn(Layout) -> Result<()>>,
+    init: unsafe fn(NonNull<Header>, InitArgs),
+}
+
+impl Parts {
+    #[inline(always)]
+    pub const fn of<C: Cutter>(source_bytes: usize) -> Self {
+        let has_sentinel = C::MERGES || source_bytes != 0;
+        Self {
+            body: Body::<C>::SIZE,
+            tail: source_bytes + if has_sentinel { SENTINEL } else { 0 },
+            merges: C::MERGES,
+            vet: C::VET,
+            // SAFETY: the entry has the cutter's contract.
+            init: |header, args| unsafe { C::init(header.cast(), args) },
+        }
+    }
+}
+
+/// Invariant: the request is aligned to `GRAIN`, and is for at least the `reserved` bytes. Those cover
+/// all the parts, and are a multiple of `GRAIN`.
+pub struct Plan<'parts> {
+    pub request: Request,
+    parts: &'parts Parts,
+    growth: Growth,
+    longest_run: usize,
+    limit_at: usize,
+    reserved: usize,
+}
+
+#[inline(always)]
+fn limits_of(parent: Option<&Header>) -> Chain<'_> {
+    parent.map_or(Chain::NONE, |parent| parent.blocks().limits())
+}
+
+/// Counts a failure to create a context as its parent's, as `Blocks::refuse` does.
+#[cold]
+#[inline(never)]
+pub fn refuse(parent: Option<&Header>, error: AllocError, refused_bytes: usize) -> AllocError {
+    parent.map_or(error, |parent| parent.blocks().refuse(error, refused_bytes))
+}
+
+/// Counts a keeper that a limit has no room for. The context's own limit, of `max` bytes, is the
+/// nearest, but is not there yet to count anything.
+#[inline(always)]
+fn refuse_by_limit(parent: Option<&Header>, bytes: usize, max: usize) -> AllocError {
+    refuse(parent, AllocError::LimitExceeded, if bytes > max { 0 } else { bytes })
+}
+
+impl<'parts> Plan<'parts> {
+    /// `hinted` are the source's default bounds on blocks. A failure has been counted.
+    #[inline(always)]
+    pub fn new(
+        parent: Option<&Header>,
+        hinted: Growth,
+        config: &ErasedConfig,
+        parts: &'parts Parts,
+    ) -> Result<Self> {
+        if let Some(vet) = parts.vet {
+            vet(config.chunk).map_err(|error| refuse(parent, error, 0))?;
+        }
+        let (outer, max) = (limits_of(parent), config.limit.unwrap_or(usize::MAX));
+        let (room, can_grow) = (outer.room().min(max), config.can_grow());
+        // A keeper that is all that the context will ever have may take all of its own limit.
+        let default =
+            hinted.under_limit(outer.budget().min(if can_grow { max } else { usize::MAX }));
+        let mut growth = config.growth_or(default);
+        let (mut usual, mut wish) = (default.first().min(room), (KEEPER_SIZE - WORD).min(room));
+        // A default keeper shrinks to what there is, unless it is all that there will be.
+        let mut least = if can_grow { 0 } else { usual };
+        if let Some(size) = config.keeper.map(NonZero::get) {
+            (least, usual, wish) = (size, size, 0);
+        }
+        // A context that cannot grow is exempt, since it would have no memory at all.
+        if hinted.block_per_chunk() && can_grow {
+            (growth, least, usual, wish) = (growth.without_blocks(), 0, 0, 0);
+        }
+
+        let longest_run = usual.max(growth.first());
+        let limit_at = parts.body + if parts.merges { Table::heads_size(longest_run) } else { 0 };
+        let limit_size = if config.limit.is_some() { size_of::<Limit>() } else { 0 };
+        let reserved = arith::round_up(limit_at + limit_size + parts.tail, GRAIN);
+        let least = least.max(reserved);
+        if least > BLOCK_MAX {
+            return Err(refuse(parent, AllocError::TooLarge, 0));
+        }
+        if least > room {
+            return Err(refuse_by_limit(parent, least, max));
+        }
+        // SAFETY: each size is at most `least`, a growth's bound or `KEEPER_SIZE`, and so `BLOCK_MAX`.
+        let request = unsafe {
+            Request::from_sizes(Layout::from_size_align_unchecked(least, GRAIN), usual, wish)
+        };
+        Ok(Self { request, parts, growth, longest_run, limit_at, reserved })
+    }
+
+    /// Charges a keeper to the limits, makes a whole context of it, and links that to its parent. It
+    /// fails if a limit has no room for what was granted. That has been counted, and the keeper is unused.
+    ///
+    /// # Safety
+    /// The keeper was granted for this plan's request, and the plan was made for this parent and config.
+    /// `stored` outlives the context, or is replaced by one that does before the context is used.
+    #[inline(always)]
+    pub unsafe fn build(
+        &self,
+        block: Grant,
+        parent: Option<&Header>,
+        stored: StoredRef<'_>,
+        config: &ErasedConfig,
+    ) -> Result<NonNull<Header>> {
+        let (outer, max) = (limits_of(parent), config.limit.unwrap_or(usize::MAX));
+        if block.len() > max || !outer.try_charge(block.len()) {
+            return Err(refuse_by_limit(parent, block.len(), max));
+        }
+        let mut limit = outer.pointer();
+        if config.limit.is_some() {
+            // SAFETY: the keeper has aligned room for the record, and the parent's limits outlive it.
+            unsafe {
+                let record = block.cast::<Limit>().byte_add(self.limit_at);
+                record.write(Limit::new(max, block.len(), outer));
+                limit = Some(record);
+            }
+        }
+        let mut marks = Marks::empty();
+        marks.set(Marks::MERGES, self.parts.merges);
+        marks.set(Marks::WIPE, parent.is_some_and(|parent| parent.status().any(Marks::WIPE)));
+        // Only a 64-bit target has the inlined creation and deletion that these two rule out.
+        if usize::BITS >= 64 {
+            let hinted = stored.growth();
+            let is_odd =
+                stored.is_bounded() || hinted.block_per_chunk() || hinted.first() < LARGEST_BODY;
+            marks.set(Marks::CHILD_NEEDS_SLOW_CREATE, is_odd);
+            marks.set(Marks::LIMITED, limit.is_some());
+        }
+        // With a block for each chunk, none is cut from what a source has added to the keeper.
+        let has_payload = !self.growth.block_per_chunk();
+        let reserved =
+            if has_payload { self.reserved } else { arith::round_down(block.len(), GRAIN) };
+        // SAFETY: the reserved bytes cover the parts, and the source and the limit outlive the context.
+        // It is whole by the time that its parent learns of it.
+        unsafe {
+            let keeper = NewKeeper { block, reserved, limit };
+            let blocks = Blocks::new(keeper, stored, self.growth, config.status.with(marks));
+            let header = Header::write(block.cast(), blocks, config.name, parent);
+            (self.parts.init)(
+                header,
+                InitArgs { chunk: config.chunk, longest_run: self.longest_run },
+            );
+            if let Some(parent) = parent {
+                Family::announce(header, parent);
+            }
+            Ok(header)
+        }
+    }
+}
