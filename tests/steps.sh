@@ -19,6 +19,14 @@ run_tests() {
 # The tests whose result depends on how the crate is built. The rest only compile programs, or are docs.
 RUNNING=(--lib --test behaviour --test miri --test model --test tools)
 
+I686=i686-unknown-linux-musl
+
+need_i686() {
+  [ "$(uname -sm)" = 'Linux x86_64' ] || not_run "this machine cannot run programs for $I686"
+  toolchain_has $I686 || rustup_install target add $I686 ||
+    not_run "rustup did not supply the target $I686"
+}
+
 list_features() {
   sed -n '/^\[features\]/,/^\[dep/s/^\([a-z0-9_-]*\) = .*/\1/p' Cargo.toml | grep .
 }
@@ -87,6 +95,13 @@ step_release() {
   run_tests --release "${RUNNING[@]}"
 }
 
+# As a firmware meets the crate: on 32 bits, and then built for size as well.
+step_narrow() {
+  need_i686
+  run_tests --target $I686 "${RUNNING[@]}"
+  CARGO_PROFILE_RELEASE_OPT_LEVEL=z run_tests --release --target $I686 --test behaviour --test model
+}
+
 step_examples() {
   local name names
   names=$(find examples | sed -nE 's,^examples/([^/]+)(/main)?\.rs$,\1,p' | sort | grep .)
@@ -135,11 +150,8 @@ step_miri() {
 
 # Only on a 32-bit target can a `malloc` align to less than 8 and still hold a pointer.
 step_malloc() {
-  local target=i686-unknown-linux-musl
-  [ "$(uname -sm)" = 'Linux x86_64' ] || not_run "this machine cannot run programs for $target"
-  toolchain_has $target || rustup_install target add $target ||
-    not_run "rustup did not supply the target $target"
-  in_package tests/malloc run --target $target
+  need_i686
+  in_package tests/malloc run --target $I686
 }
 
 step_fuzz() {

@@ -192,14 +192,16 @@ unsafe fn retreat<C: Pool>(
     old: Layout,
     new: Layout,
 ) -> Option<NonNull<u8>> {
-    if new.size() == 0 {
+    let moved = if new.size() == 0 {
         // SAFETY: the chunk is live with the layout `old`, and none of its bytes is kept.
         unsafe { pool.free(start, old) };
         Some(dangling(new.align()))
     } else {
         // SAFETY: the chunk is live with the layout `old`, and stays so after an error.
         unsafe { pool.realloc_on(start, old, new, AllocMode::TENTATIVE) }.ok()
-    }
+    };
+    pool.tidy();
+    moved
 }
 
 impl<T, C: Pool> Drop for Chunk<'_, T, C> {

@@ -35,6 +35,9 @@ pub(crate) unsafe trait Chunks {
         new: Layout,
         mode: AllocMode,
     ) -> Result<NonNull<u8>>;
+
+    /// Follows a call that has grown a list, failed, and given the growth up again.
+    fn tidy(&self) {}
 }
 
 // SAFETY: these are the context's own methods. A reset needs the handle that a `&Context` borrows,
@@ -66,5 +69,11 @@ unsafe impl<K: Kind> Chunks for Context<K> {
     ) -> Result<NonNull<u8>> {
         // SAFETY: the contract is the same.
         unsafe { Context::realloc_on(self, chunk, old, new, mode) }
+    }
+
+    #[inline(always)]
+    fn tidy(&self) {
+        // SAFETY: the header is of this kind.
+        unsafe { K::tidy(self.header()) }
     }
 }

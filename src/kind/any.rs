@@ -137,6 +137,14 @@ impl Dispatch for AnyKind {
         }
     }
 
+    #[inline]
+    unsafe fn tidy(header: &Header) {
+        if !is_direct(header) {
+            // SAFETY: the header has its table.
+            unsafe { (header.ops().tidy)(header, Private) }
+        }
+    }
+
     unsafe fn trim(header: &Header, out: &mut Outgoing) {
         super::trim(header, out);
     }

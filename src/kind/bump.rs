@@ -14,6 +14,7 @@ use crate::base::arith::{GRAIN, SMALL_MAX, padded_size, round_up};
 use crate::base::fault::Fault;
 use crate::raw::audit::Audit;
 use crate::raw::blocks::{Block, Lifted, Need, Outgoing, RECORD};
+use crate::raw::cursor::Cursor;
 use crate::raw::header::Header;
 use crate::raw::source_ref::Grant;
 use core::{alloc::Layout, cell::Cell, ptr::NonNull};
@@ -40,6 +41,9 @@ pub(crate) struct State {
     /// The bytes of the keeper's payload and of the pooled blocks' that are neither in a live chunk nor
     /// at the cursor. It lets `trim` see that nothing is live, at no cost to `alloc`.
     lost: Cell<usize>,
+    /// The unused end of the block that the cursor left last, which counts as lost. A list that has
+    /// outgrown that block and then fails would otherwise cost all the rest of it.
+    behind: Cursor,
 }
 
 impl Cutter for Bump {
@@ -47,8 +51,12 @@ impl Cutter for Bump {
 
     #[inline(always)]
     unsafe fn init(body: NonNull<Body<Self>>, _: InitArgs) {
-        // SAFETY: the keeper has room for the state.
-        unsafe { Body::state_place(body).write(State { lost: Cell::new(0) }) };
+        // SAFETY: the body starts with its header, and the keeper has room for the state.
+        unsafe {
+            let start = body.cast::<Header>().as_ref().blocks().keeper_start();
+            let behind = Cursor::new(start, start.addr().get());
+            Body::state_place(body).write(State { lost: Cell::new(0), behind });
+        }
         #[cfg(target_pointer_width = "64")]
         // SAFETY: the body is whole now, and a chunk that suits the ordinary blocks is not large.
         unsafe {
@@ -62,6 +70,7 @@ impl Cutter for Bump {
         // SAFETY: no chunk is used again.
         unsafe { body.header().rewind() };
         body.state().lost.set(0);
+        body.forget_behind();
     }
 
     #[inline(always)]
@@ -100,6 +109,7 @@ impl Cutter for Bump {
             }
             let payload = body.blocks().link_ordinary(block);
             body.lose(body.cursor().room());
+            body.state().behind.aim(body.cursor().at(), body.cursor().end());
             body.cursor().aim(payload.start(), payload.end().addr().get());
             body.cut(layout).unwrap_unchecked()
         }
@@ -121,6 +131,7 @@ impl Cutter for Bump {
                 blocks.free_own(chunk, len, out);
             } else if !uncut(body.header(), chunk, layout) {
                 body.lose(len);
+                body.state().behind.uncut(chunk, len);
             }
         }
     }
@@ -163,7 +174,7 @@ impl Cutter for Bump {
         unsafe {
             blocks.retire_where(out, |block| {
                 if holds_cursor(block) {
-                    body.header().park_cursor();
+                    body.step_back();
                 }
                 holds_cursor(block) || is_idle && block.is_pooled()
             });
@@ -171,6 +182,10 @@ impl Cutter for Bump {
                 <Self as Cutter>::reset(body);
             }
         }
+    }
+
+    fn tidy(body: &Body<Self>, out: &mut Outgoing) {
+        <Self as Cutter>::trim(body, out);
     }
 
     fn survey(_: &Body<Self>, _: &mut Audit<'_>) -> Result<usize, Fault> {
@@ -206,6 +221,23 @@ impl Body<Bump> {
     #[inline(always)]
     unsafe fn lose(&self, bytes: usize) {
         self.state().lost.update(|lost| lost + bytes);
+    }
+
+    #[inline(always)]
+    fn forget_behind(&self) {
+        let start = self.blocks().keeper_start();
+        // SAFETY: the range is empty, and the keeper's payload starts aligned.
+        unsafe { self.state().behind.aim(start, start.addr().get()) }
+    }
+
+    /// Moves the cursor to the end of the block that it left last. What it had is the caller's.
+    fn step_back(&self) {
+        let State { lost, behind } = self.state();
+        // SAFETY: the range is unused. A block goes back only with the cursor in it, or with all the
+        // others, and either forgets this range.
+        unsafe { self.cursor().aim(behind.at(), behind.end()) };
+        lost.update(|lost| lost - behind.room());
+        self.forget_behind();
     }
 
     #[inline]

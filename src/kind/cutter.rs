@@ -123,7 +123,7 @@ pub(crate) trait Cutter: Sized + 'static {
     /// Whether it uses the engine, whose heads follow the state and whose sentinel precedes the payload.
     const MERGES: bool = false;
 
-    /// Whether `resize` never refuses a chunk that is shrinking.
+    /// Whether `resize` never refuses a chunk that must shrink in place.
     const SHRINKS_IN_PLACE: bool = false;
 
     /// Checks a `Config`'s chunk, before any memory is acquired.
@@ -210,6 +210,10 @@ pub(crate) trait Cutter: Sized + 'static {
 
     /// Retires every block that has no live chunk.
     fn trim(body: &Body<Self>, out: &mut Outgoing);
+
+    /// Retires the blocks that a list went through before memory ran out, if `free` has not.
+    #[inline(always)]
+    fn tidy(_body: &Body<Self>, _out: &mut Outgoing) {}
 
     /// Examines the state, and returns the free bytes that are not at the cursor.
     fn survey(body: &Body<Self>, audit: &mut Audit<'_>) -> core::result::Result<usize, Fault>;

@@ -28,6 +28,7 @@ const fn ops_of<C: Cutter>() -> &'static Ops {
             realloc: driver::realloc::<C, Private>,
             // SAFETY: the header has this cutter, and the entry has the cutter's contract.
             reset: |header| unsafe { C::reset(Body::around(header)) },
+            tidy: driver::tidy::<C, Private>,
         }
     }
 }
@@ -128,6 +129,12 @@ pub(crate) trait Dispatch: Sized + 'static {
     unsafe fn reset(header: &Header) {
         // SAFETY: the header is of this kind, and the contract is the cutter's.
         unsafe { by_cutter!(header, reset()) }
+    }
+
+    #[inline(always)]
+    unsafe fn tidy(header: &Header) {
+        // SAFETY: the header is of this kind.
+        unsafe { by_cutter!(header, driver::tidy()) }
     }
 
     unsafe fn trim(header: &Header, out: &mut Outgoing) {

@@ -16,6 +16,7 @@ pub struct Ops {
     pub free: unsafe fn(&Header, Private, NonNull<u8>, Layout),
     pub realloc: Realloc,
     pub reset: unsafe fn(&Header),
+    pub tidy: unsafe fn(&Header, Private),
 }
 
 type Realloc =

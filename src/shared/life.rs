@@ -58,7 +58,7 @@ impl<L: Lock> SharedContext<L> {
         }
     }
 
-    /// Creates this context, unless another CPU is quicker.
+    /// Creates this context, unless another CPU is quicker or takes the room meanwhile.
     ///
     /// # Safety
     /// `C` is the cutter of its table, and `parent` is the header of its parent if it has one.
@@ -78,7 +78,7 @@ impl<L: Lock> SharedContext<L> {
         // SAFETY: the lock is held. The keeper is the plan's, and only the size of the config's limit can
         // have changed since that was made.
         let is_used = self.with_lock(|| unsafe {
-            if self.header_under_lock().is_some() {
+            if self.header_under_lock().is_some() || !plan.still_fits(parent, self.config()) {
                 return Ok(false);
             }
             let keeper = keeper.map_err(|error| refuse(parent, error, 0))?;

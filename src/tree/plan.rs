@@ -129,6 +129,11 @@ impl<'parts> Plan<'parts> {
         Ok(Self { request, parts, growth, longest_run, limit_at, reserved })
     }
 
+    /// Whether the limits still have the room that the plan was made for.
+    pub fn still_fits(&self, parent: Option<&Header>, config: &ErasedConfig) -> bool {
+        self.request.wish() <= limits_of(parent).room().min(config.limit.unwrap_or(usize::MAX))
+    }
+
     /// Charges a keeper to the limits, makes a whole context of it, and links that to its parent. It
     /// fails if a limit has no room for what was granted. That has been counted, and the keeper is unused.
     ///

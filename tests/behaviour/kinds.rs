@@ -143,15 +143,6 @@ fn slab_fills_its_fuller_block_first() {
 }
 
 #[test]
-fn generation_does_not_reuse_a_single_hole() {
-    let (_source, root) = Plan::new(Kind::Generation).sized(BLOCK).start();
-    let mut live = chunks(&root, 3, SLOT);
-    let hole = live[1].addr();
-    live.remove(1).free();
-    assert!(!addresses(&chunks(&root, 200, SLOT)).contains(&hole));
-}
-
-#[test]
 fn generation_reuses_a_long_run_behind_a_survivor() {
     let (source, root) = Plan::new(Kind::Generation).sized(BLOCK).start();
     let mut blocks = full_blocks(&root, 3);

@@ -73,12 +73,12 @@ fn an_aligned_page_costs_at_most_two_pages() {
 
 #[test]
 fn a_large_chunk_is_resized_by_the_source_if_it_can() {
-    for plan in kinds() {
+    for (plan, align) in kinds().flat_map(|plan| [(plan, 8), (plan, 4096)]) {
         let (source, root) = plan.sized(KIB).start();
         source.record().can_resize = true;
-        let mut chunk = Chunk::new(&root, 20 * KIB, 64);
+        let mut chunk = Chunk::new(&root, 20 * KIB, align);
         for size in [90 * KIB, 10 * KIB] {
-            chunk.resize(size, 64).unwrap();
+            chunk.resize(size, align).unwrap();
             assert_eq!(root.stats().held, source.held());
             assert!(source.held() < size + 2 * KIB);
         }

@@ -135,7 +135,10 @@ fn a_heap_may_grant_a_chunk_of_the_context_that_calls_it() {
         chunks[at].take().unwrap().free();
     }
     root.trim();
-    assert_eq!((root.check(), root.stats().blocks), (Ok(()), 2));
+    assert_eq!(root.check(), Ok(()));
+    chunks[1].take().unwrap().free();
+    root.trim();
+    assert_eq!((root.check(), root.stats().blocks), (Ok(()), 1));
 }
 
 #[test]

@@ -23,7 +23,11 @@ fn assert_packs(size: usize, align: usize, total: usize) {
     let plan = slab(asked.size(), align);
     let fill = |what: &str, cx: &Context| {
         let filled = std::iter::from_fn(|| cx.alloc_layout(asked).ok()).count() * size;
-        assert!(filled >= total / 4 * 3, "({size}, {align}) fill {filled} of {total} in {what}");
+        assert!(
+            filled >= total / 4 * 3,
+            "({size}, {align}) fill {filled} of {total} in {what}: {:?}",
+            cx.stats()
+        );
         assert_eq!((cx.check(), cx.stats().refusals), (Ok(()), 1));
     };
     let mut memory = memory(total + 2 * PAGE);

@@ -83,7 +83,7 @@ fn a_retry_that_succeeds_is_no_refusal() {
 }
 
 #[test]
-fn the_figures_follow_blocks_that_are_joined_resized_and_trimmed() {
+fn the_figures_follow_blocks_that_are_resized_and_trimmed() {
     for plan in kinds() {
         let mut memory = memory(KIB * KIB);
         let arena: Arena = Arena::new(&mut memory);

@@ -181,6 +181,6 @@ firmware! {
     gateway in 24 KiB,
     lua in 64 KiB,
     mbedtls in 64 KiB,
-    serde_json in 40 KiB,
+    serde_json in 48 KiB,
     subsystems in 112 KiB,
 }

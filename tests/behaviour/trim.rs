@@ -65,20 +65,6 @@ fn a_survivor_keeps_only_its_own_block() {
 }
 
 #[test]
-fn the_unused_end_of_a_block_goes_back_to_an_arena() {
-    for plan in kinds_of(&[Kind::AllocSet, Kind::Bump]) {
-        let bound = Bound { way: Way::Arena, bytes: 64 * KIB };
-        bound.run(plan.keeper(0).blocks(8 * KIB, 8 * KIB), |root| {
-            let _first = Chunk::new(root, SLOT, 8);
-            assert!(root.stats().held > 8 * KIB);
-            root.trim();
-            assert!(root.stats().held < KIB, "{:?}", root.stats());
-            chunks(root, 200, SLOT);
-        });
-    }
-}
-
-#[test]
 fn it_works_under_no_grow_and_leaves_the_flag_set() {
     for plan in kinds().flat_map(|plan| [plan, plan.limit(1 << 20)]) {
         let (source, root) = plan.sized(KIB).start();

@@ -27,17 +27,17 @@ fn exercise(source: impl BlockSource) {
     assert_eq!(root.check(), Ok(()));
 }
 
-/// Has an AllocSet that merges join blocks, grow up, cache a chunk, cut blocks short and trim.
-/// Needs about 24 KiB.
+/// Has an AllocSet that merges take blocks, resize them, give them back and trim. Needs
+/// about 24 KiB.
 fn reshape(source: impl BlockSource) {
     let root = Root::with(source, Config::alloc_set("top").keeper(512).blocks(512, 8192)).unwrap();
     let raw = |size| (root.alloc_layout(layout(size, 8)).unwrap(), layout(size, 8));
     // SAFETY: it is given each chunk from `raw` once, with its layout.
     let free = |(chunk, layout)| unsafe { root.free(chunk, layout) };
     let bulk = [2000, 2000, 4500, 1000, 1000].map(raw);
-    let [first, cached, mut last] = [(); 3].map(|()| Chunk::new(&root, 20, 8));
+    let [first, second, mut last] = [(); 3].map(|()| Chunk::new(&root, 20, 8));
     first.free();
-    cached.free();
+    second.free();
     let (large, old) = raw(9000);
     // SAFETY: the chunk is live with the layout `old`, and then with the new one.
     free((unsafe { root.realloc(large, old, layout(3000, 8)) }.unwrap(), layout(3000, 8)));

@@ -76,6 +76,9 @@ unsafe impl BlockSource for Flawed {
         bounds: Bounds,
     ) -> Option<NonNull<[u8]>> {
         let size = Some(bounds.least).filter(|&size| size <= bounds.most && !bounds.in_place)?;
+        if self.flaw == Flaw::WrapsHugeSizes {
+            return None;
+        }
         let align = if self.flaw == Flaw::ResizeMisaligns { 1 } else { old.align() };
         let new = self.acquire(Layout::from_size_align(size, align).ok()?).ok()?;
         if self.flaw != Flaw::ResizeDropsTheBytes {

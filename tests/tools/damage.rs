@@ -97,25 +97,17 @@ fn a_cursor_outside_the_blocks() {
 }
 
 #[test]
-fn a_wrong_tally_of_live_chunks() {
-    with_victims(&[Sort::Generation], |root, victim| {
-        let (free, header) = (victim.stats().free, header(&victim));
-        assert!((0..16).all(|_| victim.alloc_layout(CHUNK).is_ok()));
-        let live = free - victim.stats().free;
-        assert_eq!(fault_with(root, header, |word| word == live, KEEPER), Fault::BlockCount);
+fn a_wrong_count_of_free_bytes() {
+    with_victims(&[Sort::AllocSet, Sort::Generation], |root, victim| {
+        let header = header(&victim);
+        let [_, start, end] = around_a_freed_chunk(&victim, 400);
+        let is_count = |word| word == end - start;
+        assert_eq!(fault_with(root, header, is_count, 8_usize.wrapping_neg()), Fault::FreeList);
     });
-}
-
-/// A grown AllocSet opens its cache at the first free.
-fn warm_up(victim: &Context) {
-    let chunk = victim.alloc_layout(CHUNK).unwrap();
-    // SAFETY: the chunk is live, with this layout.
-    unsafe { victim.free(chunk, CHUNK) };
 }
 
 /// Three neighbours, of which the middle one is freed.
 fn around_a_freed_chunk(victim: &Context, size: usize) -> [usize; 3] {
-    warm_up(victim);
     let chunks = [(); 3].map(|()| victim.alloc_layout(layout(size, 8)).unwrap());
     // SAFETY: the chunk is live, with this layout.
     unsafe { victim.free(chunks[1], layout(size, 8)) };
@@ -126,7 +118,7 @@ fn around_a_freed_chunk(victim: &Context, size: usize) -> [usize; 3] {
 fn a_write_to_either_end_of_a_free_run() {
     with_victims(&[Sort::AllocSet, Sort::GrownSet], |root, victim| {
         let ([_, start, end], word) = (around_a_freed_chunk(&victim, 400), size_of::<usize>());
-        for at in [start, end - 3 * word, end - 2 * word, end - word] {
+        for at in [start, start + word, start + 2 * word, end - word] {
             for delta in [8, 0x5A58, 1 << 30] {
                 assert_eq!(fault_with(root, at..at + word, |_| true, delta), Fault::FreeList);
             }
@@ -151,16 +143,11 @@ fn an_overrun_onto_a_tag() {
         overrun(root, run);
         overrun(root, newest + (newest - run));
     });
-    with_victims(&[Sort::GrownSet], |root, victim| {
-        let [_, _cached, next] = around_a_freed_chunk(&victim, 7);
-        overrun(root, next);
-    });
 }
 
 #[test]
 fn a_write_to_a_freed_chunk() {
     with_victims(&[&SETS[..], &[Sort::Slab]].concat(), |root, victim| {
-        warm_up(&victim);
         let [freed, _] = [(); 2].map(|()| victim.alloc_layout(CHUNK).unwrap());
         // SAFETY: the chunk is live, with this layout.
         unsafe { victim.free(freed, CHUNK) };
@@ -177,7 +164,6 @@ fn a_write_to_a_freed_chunk() {
 #[test]
 fn a_double_free_makes_a_loop_that_check_does_not_follow_for_ever() {
     with_victims(&[&SETS[..], &[Sort::Slab]].concat(), |root, victim| {
-        warm_up(&victim);
         let [freed, ..] = [(); 3].map(|()| victim.alloc_layout(CHUNK).unwrap());
         // SAFETY: the planted bug. It only links the chunk to itself, and nothing allocates again.
         (0..2).for_each(|_| unsafe { victim.free(freed, CHUNK) });

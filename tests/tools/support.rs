@@ -15,7 +15,7 @@ pub enum Sort {
     AllocSet,
     /// An AllocSet with no limit, which on 64 bits has size classes.
     AmpleSet,
-    /// An AllocSet that merges, and is large enough to sort its runs and to cache small chunks.
+    /// An AllocSet that merges, and whose table has more bins.
     GrownSet,
     Bump,
     Generation,

@@ -201,6 +201,21 @@ pub(crate) unsafe fn free<C: Cutter, A: Access>(
     unsafe { release(header, access, out) }
 }
 
+/// Gives back the blocks that a list took before memory ran out. They would be kept from every context
+/// that shares the limit or the source.
+#[inline(always)]
+pub(crate) unsafe fn tidy<C: Cutter, A: Access>(header: &Header, access: A) {
+    // SAFETY: the header has this cutter.
+    let (body, mut out) = (unsafe { Body::<C>::around(header) }, Outgoing::NONE);
+    access.locked(|| {
+        if !body.blocks().is_frozen() {
+            C::tidy(body, &mut out);
+        }
+    });
+    // SAFETY: the blocks have just left this context.
+    unsafe { release(header, access, out) }
+}
+
 /// Wipes a chunk from the byte `from` on, unless the `checks` feature finds it to be no chunk.
 ///
 /// # Safety

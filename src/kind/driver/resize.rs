@@ -45,10 +45,10 @@ pub(crate) unsafe fn realloc<C: Cutter, A: Access>(
     }
     // SAFETY: the chunk is live with the layout `old`, and the layouts have passed the tests above.
     let resize = |must_shrink| unsafe { resize(body, access, ptr, old, new, must_shrink) };
-    if may_stay && let Some(resized) = resize(C::SHRINKS_IN_PLACE) {
+    if may_stay && let Some(resized) = resize(false) {
         return Ok(resized);
     }
-    let moved = if C::SHRINKS_IN_PLACE || !may_stay || new.size() > old.size() {
+    let moved = if !may_stay || new.size() > old.size() {
         alloc(mode)?
     } else if let Ok(moved) = alloc(mode | AllocMode::TENTATIVE) {
         moved

@@ -225,6 +225,12 @@ impl Cutter for Merging {
     }
 
     fn survey(body: &Body<Self>, audit: &mut Audit<'_>) -> Result<usize, Fault> {
+        let cursor = body.cursor_span();
+        // SAFETY: the cursor has passed the audit, so both its ends are boundaries.
+        let (below, last) = unsafe { (Runs::tag(cursor.start()), Runs::tag(cursor.end())) };
+        if cursor.len() != 0 && (below & USED == 0 || last != CURSOR) {
+            return Err(Fault::Overrun);
+        }
         // SAFETY: the audit accepts only what is within a payload.
         let listed = unsafe { body.runs().survey(|addr, len| audit.contains(addr, len)) }?;
         // On 64 bits a run of one grain is on no list, so the lists give only a lower bound.

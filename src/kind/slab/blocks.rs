@@ -6,7 +6,7 @@
 use super::Slab;
 use super::index::Trailer;
 use super::slots::{SLOTS, Slots};
-use crate::base::arith::{GRAIN, WORD, round_up};
+use crate::base::arith::{GRAIN, WORD, round_down, round_up};
 use crate::base::fault::Fault;
 use crate::base::poison;
 use crate::kind::cutter::Body;
@@ -25,13 +25,15 @@ impl Body<Slab> {
     pub(super) fn need_slots(&self) -> Option<Need> {
         let (shape, usual) = (&self.state().shape, self.usual_size());
         let len = round_up(shape.stride() + self.front_or_trailer(), GRAIN);
+        // A source of pages must be free to round the block up.
+        let first = self.blocks().growth().first();
+        let wish = if first.is_power_of_two() { round_up(usual, first.min(PAGE)) } else { usual };
         if shape.has_words() {
-            let usual = usual.min(ORDINARY_MAX);
-            // SAFETY: the size has just been cut to that.
-            return unsafe { Need::ordinary(len, usual, usual) };
+            // SAFETY: both sizes are cut to that bound.
+            return unsafe { Need::ordinary(len, usual.min(ORDINARY_MAX), wish.min(ORDINARY_MAX)) };
         }
         let need = Need::own(len, Layout::from_size_align(0, shape.align()).ok()?)?;
-        Some(Need { request: need.request.with_usual(usual), ..need })
+        Some(Need { request: need.request.with_usual(usual).with_wish(wish), ..need })
     }
 
     /// The bytes of a payload that are in no slot, at most.
@@ -51,11 +53,13 @@ impl Body<Slab> {
             (shape.stride(), record + round_up(self.front_or_trailer(), GRAIN));
         let slots_in = |size: usize| size.saturating_sub(overhead).checked_div(stride).unwrap_or(0);
         let usual = blocks.growth().next_block(blocks.held(), stride + overhead);
-        // The context's usual size suits `Recycle` best, so four fifths of that are enough.
-        if shape.has_words() && slots_in(usual) * stride >= usual - usual / 5 {
+        // The context's usual size suits `Recycle` best, so four fifths of that are enough, unless the
+        // slots lose much to their alignment as well.
+        let slack = usual / if shape.align() > GRAIN { 8 } else { 5 };
+        if shape.has_words() && slots_in(usual) * stride >= usual - slack {
             return usual;
         }
-        let unit = blocks.growth().first().min(PAGE).max(shape.align());
+        let unit = round_down(blocks.growth().first().min(PAGE), shape.align()).max(shape.align());
         let well_filled = |count: usize| {
             let size = count.checked_mul(stride)?.checked_add(overhead)?;
             let size = size.checked_next_multiple_of(unit)?;

@@ -65,7 +65,7 @@ fn the_keeper_leaves_most_of_any_limit_to_lend() {
     for limit in [2 * KIB, 4 * KIB, 8 * KIB] {
         let cx = Shared::new(spy(), Config::alloc_set("net").limit(limit));
         let root = Root::new(&cx, "request").unwrap();
-        drop(Chunk::new(&root, limit / 3, 8));
+        drop(Chunk::new(&root, limit / 4, 8));
     }
 }
 

@@ -4,9 +4,10 @@
 use crate::support::*;
 use fastrand::Rng;
 use memcx::router::{Router, Slot};
-use memcx::source::{Arena, Fallback, Heap};
+use memcx::source::{Arena, Heap};
 use memcx::{AllocError, AllocFlags, Config, Flags};
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
 use std::ptr::{NonNull, null_mut};
 
 type Routes<A = System> = Router<A, Slot<Watchful>, Watchful>;
@@ -140,47 +141,46 @@ fn a_private_context_may_get_its_blocks_from_its_own_keeper() {
     }
 }
 
-/// Puts each block where the first chunk behind its record is aligned to 256.
-struct Skewed;
+/// Grants the loan to the first request that is aligned to 256. It puts any other block where the
+/// first chunk behind a record of two words has that alignment.
+struct Skewed(Cell<Option<NonNull<u8>>>);
 
-const SKEW: usize = 256 - 4 * size_of::<usize>();
+const SKEW: usize = 256 - 2 * size_of::<usize>();
 
-fn skewed(block: Layout) -> (usize, Layout) {
-    if block.align() > 8 { (0, block) } else { (SKEW, layout(SKEW + block.size(), 256)) }
-}
-
-// SAFETY: each allocation is the end of one of `System`'s, and `SKEW` is a multiple of 8.
+// SAFETY: an allocation is the loan, which the test has sized and aligned for it, or else the end of
+// one of `System`'s. `SKEW` is a multiple of 8, and the test asks for no other alignment.
 unsafe impl GlobalAlloc for Skewed {
     unsafe fn alloc(&self, block: Layout) -> *mut u8 {
-        let (skew, whole) = skewed(block);
+        if block.align() == 256 {
+            return self.0.take().map_or(null_mut(), NonNull::as_ptr);
+        }
         // SAFETY: the size is not zero, and the skew is within it.
-        unsafe { NonNull::new(System.alloc(whole)).map_or(null_mut(), |it| it.add(skew).as_ptr()) }
+        let whole = unsafe { NonNull::new(System.alloc(layout(SKEW + block.size(), 256))) };
+        whole.map_or(null_mut(), |whole| whole.as_ptr().wrapping_add(SKEW))
     }
 
     unsafe fn dealloc(&self, ptr: *mut u8, block: Layout) {
-        let (skew, whole) = skewed(block);
-        // SAFETY: this undoes `alloc`.
-        unsafe { System.dealloc(ptr.sub(skew), whole) }
+        if block.align() != 256 {
+            // SAFETY: this undoes `alloc`.
+            unsafe { System.dealloc(ptr.sub(SKEW), layout(SKEW + block.size(), 256)) }
+        }
     }
 }
 
 /// A chunk's own block has no record in front, so it can start where the block around it has its first
 /// chunk.
 #[test]
+#[cfg_attr(not(target_pointer_width = "64"), ignore = "only size classes sort chunks by address")]
 fn trim_tells_a_block_from_the_one_inside_it() {
-    let router: &Routes<Skewed> = forever(Router::new(&Skewed, Slot::new()));
+    let heap: &Skewed = forever(Skewed(Cell::new(None)));
     let plan = Plan::new(Kind::AllocSet).keeper(KIB).blocks(1000, 4000);
-    let root = &*forever(plan.try_root(Heap::new(router)).unwrap());
-    let memory = root.alloc_uninit_slice::<u8>(896 - padding()).unwrap();
-    let start = memory.as_ptr().addr();
-    let neighbour = Chunk::new(root, 32, 8);
-    let arena: &Arena = forever(Arena::new(memory));
-    let behind = forever(Fallback::new(super::arena(2 * KIB).0, arena));
-    let scope: &Shared =
-        forever(Plan::new(Kind::Bump).keeper(KIB + 512).blocks(256, 256).shared(behind));
-    scope.alloc_layout(layout(600, 8)).unwrap();
-    let mut shrunk = within(router, scope, || Chunk::new(root, 768, 256));
-    assert!(shrunk.addr() == start || padding() > 0);
+    let root = plan.try_root(Heap::new(heap)).unwrap();
+    let loan = root.alloc_layout(layout(896 - padding(), 8)).unwrap();
+    assert_eq!(loan.addr().get() % 256, 0);
+    let neighbour = Chunk::new(&root, 32, 8);
+    heap.0.set(Some(loan));
+    let mut shrunk = Chunk::new(&root, 768, 256);
+    assert_eq!(shrunk.addr(), loan.addr().get());
     root.set_flags(Flags::NO_GROW);
     while root.alloc([0_u8; 512]).is_ok() {}
     shrunk.resize(256, 256).unwrap();

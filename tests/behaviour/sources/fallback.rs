@@ -28,13 +28,13 @@ fn adjacent_regions_each_get_their_own_blocks_back() {
     let mut memory = memory(32 * KIB);
     let (low, rest) = aligned(&mut memory, 64, 24 * KIB).split_at_mut(8 * KIB);
     let (middle, high) = rest.split_at_mut(8 * KIB);
-    let border = middle.as_ptr().addr();
     let arenas = [low, middle, high].map(Arena::<NoLock>::new);
     let all = Fallback::new(Fallback::new(&arenas[0], &arenas[1]), &arenas[2]);
     let mut live = drain(&all, KIB);
-    assert_eq!(live.len(), 24);
-    live.retain(|block| block.addr() != border);
-    assert_eq!(arenas.each_ref().map(|arena| arena.usage().used / KIB), [8, 7, 8]);
+    let used = || arenas.each_ref().map(|arena| arena.usage().used / KIB);
+    assert_eq!(used(), [7, 7, 7]);
+    live.retain(|block| !arenas[1].contains(block.ptr));
+    assert_eq!(used(), [7, 0, 7]);
     drop(live);
     churn(&all, 2000, |out| assert_eq!(out, arenas.iter().map(|arena| arena.usage().used).sum()));
     arenas.iter().for_each(|arena| assert_all_free(arena.usage()));

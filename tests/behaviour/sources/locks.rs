@@ -48,14 +48,13 @@ fn only_blocks_take_the_lock_and_no_callback_runs_under_it() {
 }
 
 #[test]
-fn a_join_takes_no_lock_and_a_resize_in_place_takes_it_once() {
+fn a_resize_in_place_takes_the_lock_once() {
     let (mut low, mut high) = (memory(4 * KIB), memory(4 * KIB));
     let sources: [&dyn BlockSource; 2] =
         [&Arena::<Watched>::new(&mut low), &Pages::<Watched>::new(&mut high, 256).unwrap()];
     for source in sources {
-        let [mut lower, upper] = blocks(source, [256, 256]);
+        let [mut lower] = blocks(source, [256]);
         TAKEN.set(0);
-        assert!(lower.join(upper).is_none() && TAKEN.get() == 0);
         assert!(lower.resize_in_place(KIB) && lower.resize_in_place(256) && TAKEN.get() == 2);
     }
 }

@@ -83,7 +83,8 @@ pub fn assert_bounded(cx: &Context, warm_up: usize, rounds: usize, mut round: im
     let warm = cx.stats();
     (0..rounds).for_each(|_| round());
     let last = cx.stats();
-    assert!(last.peak <= warm.peak, "grew from {warm:?} to {last:?}");
+    // The padding of an aligned chunk depends on where the source puts a block.
+    assert!(last.peak <= warm.peak + warm.peak / 64, "grew from {warm:?} to {last:?}");
     assert_eq!(cx.check(), Ok(()));
 }
 

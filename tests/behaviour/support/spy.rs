@@ -30,6 +30,8 @@ pub struct Record {
     pub requests: Vec<Layout>,
     /// The calls of `resize_within`.
     pub resizes: usize,
+    /// Those of them that moved a block.
+    pub moves: usize,
     traffic: (usize, usize),
 }
 
@@ -114,6 +116,7 @@ unsafe impl BlockSource for Spy {
             return None;
         }
         let moved = self.0.strict.acquire(layout(size, old.align())).ok()?;
+        record.moves += 1;
         // SAFETY: both blocks are live and hold this many bytes. The caller gives up the old one.
         unsafe {
             moved.cast().copy_from_nonoverlapping(block, size.min(old.size()));

@@ -3,7 +3,7 @@
 use memcx::SharedContext;
 use memcx::lock::Lock;
 use memcx::router::{Router, Slot};
-use memcx::source::{Arena, Pages, StaticArena};
+use memcx::source::{Arena, FirstFit, Pages, StaticArena};
 use std::{alloc::System, marker::PhantomData};
 
 struct Tagged<T>(PhantomData<T>);
@@ -25,6 +25,10 @@ fn arena(it: &'static Arena<'static, Sub>) -> &'static Arena<'static, Super> {
 }
 
 fn static_arena(it: &'static StaticArena<64, Sub>) -> &'static StaticArena<64, Super> {
+    it //~ E0308 mismatched types
+}
+
+fn first_fit(it: &'static FirstFit<Sub>) -> &'static FirstFit<Super> {
     it //~ E0308 mismatched types
 }
 
