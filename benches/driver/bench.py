@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
-from .measure import Mode, Program, Work, output
+from .gate import Gate
+from .measure import Figures, Mode, Program, Work, output
 from .postgres import Postgres
 from .report import Report
 
@@ -24,10 +25,16 @@ BUILDS = {"fit": "i686-unknown-linux-musl/firmware"}
 @dataclass(frozen=True)
 class Bench:
     report: Report
+    gate: Gate
     traces: dict[str, Path]
     firmware: dict[str, Path]
     postgres: Postgres | None
     mode: Mode
+
+    def judge(self, part: str, figures: Figures) -> None:
+        """Holds a part's figures to their record. A smoke run has taken none."""
+        if self.mode is not Mode.SMOKE:
+            self.gate.judge(Path("recorded", f"{part}.txt"), figures)
 
 
 @cache

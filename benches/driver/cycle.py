@@ -47,10 +47,20 @@ def run(bench: Bench) -> None:
         "Instructions to create a context, allocate and delete it", list(ROWS.values()),
         {name: [c.instructions for c in cost[who]] for who, name in NAMES.items()})
 
-    for who, peer, bars in (("memcx-recycle", "postgres-cached", (0.72, 0.50, 0.53)),
-                            ("memcx", "floor", (1.30, 1.30, 1.30)),
-                            ("memcx", "bumpalo", (1.00, 1.00, 1.00))):
-        for row, ours, theirs, bar in zip(ROWS.values(), cost[who], cost[peer], bars):
-            ratio = ours.instructions / theirs.instructions
-            report.bar(f"{NAMES[who]}, {row}", NAMES[peer], ratio, bar)
-    report.bars("cycle-bars")
+    def ratios(who: str, peer: str) -> list[float]:
+        return [ours.instructions / theirs.instructions
+                for ours, theirs in zip(cost[who], cost[peer])]
+
+    pairs = ("memcx-recycle", "postgres-cached"), ("memcx", "floor"), ("memcx", "bumpalo")
+    report.table("cycle-ratios", ["instructions of", "over those of", *ROWS.values()], (
+        [NAMES[who], NAMES[peer], *(number(ratio, 2) for ratio in ratios(who, peer))]
+        for who, peer in pairs), labels=2)
+
+    # The cost of `malloc` depends on the C library, so a figure that includes it is a ratio.
+    gated = {}
+    for row, recycled, fresh, floor in zip(ROWS.values(), cost["memcx-recycle"], cost["memcx"],
+                                           cost["floor"]):
+        gated[f"on Recycle, {row}"] = recycled.instructions
+        gated[f"on Malloc, {row}, over bare malloc and free"] = (
+            fresh.instructions / floor.instructions)
+    bench.judge("cycle", gated)

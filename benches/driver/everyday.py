@@ -10,23 +10,22 @@ KINDS = {"bump": "Bump", "set": "AllocSet"}
 PEERS = ("bumpalo", "bump-scope")
 COUNTED, TIMED = 20, 10
 
-# What a round of each case does, and the bar for a Bump. A case with no bar is not in the means.
+# What a round of each case does.
 CASES = {
-    "values": ("`alloc` 100 values of 32 B", 1.25),
-    "megabyte": ("`alloc` 1 MiB of them", 1.25),
-    "buffers": ("`alloc_layout` 100 buffers of 512 B", 2.50),
-    "strs": ("`alloc_str` 100 words", 1.25),
-    "format": ("`alloc_fmt` 100 names", 1.25),
-    "short-lists": ("`push` 6 items on each of 50 `Vec`s", 1.25),
-    "long-list": ("`push` 1,000 items on a `Vec`", 1.25),
-    "resize": ("`resize` a `Vec` to 4,096 B", 1.25),
-    "push-char": ("`push` 1,000 characters on a `String`", 1.25),
-    "push-str": ("`push_str` 1,000 words", 1.25),
-    "extend": ("`extend` a `Vec` by 10 items, 100 times", None),
-    "extend-from-slice": ("`extend_from_slice` 1,000 words", None),
-    "boxes": ("make and drop 100 `Box`es of 32 B", None),
+    "values": "`alloc` 100 values of 32 B",
+    "megabyte": "`alloc` 1 MiB of them",
+    "buffers": "`alloc_layout` 100 buffers of 512 B",
+    "strs": "`alloc_str` 100 words",
+    "format": "`alloc_fmt` 100 names",
+    "short-lists": "`push` 6 items on each of 50 `Vec`s",
+    "long-list": "`push` 1,000 items on a `Vec`",
+    "resize": "`resize` a `Vec` to 4,096 B",
+    "push-char": "`push` 1,000 characters on a `String`",
+    "push-str": "`push_str` 1,000 words",
+    "extend": "`extend` a `Vec` by 10 items, 100 times",
+    "extend-from-slice": "`extend_from_slice` 1,000 words",
+    "boxes": "make and drop 100 `Box`es of 32 B",
 }
-MEANS = {"bump": 1.00, "set": 1.10}
 
 RESETS = {
     "bump-malloc": "Bump on `Malloc`",
@@ -46,23 +45,20 @@ def run(bench: Bench) -> None:
     cost = costs({(who, case): _work(who, case) for case in CASES for who in everyone},
                  bench.mode.untimed())
 
-    def ratio(kind: str, case: str) -> float:
-        return cost[kind, case].instructions / min(cost[p, case].instructions for p in PEERS)
+    # Ratios, since some cases call `memcpy`, whose cost depends on the C library.
+    ratios = {kind: {case: cost[kind, case].instructions
+                     / min(cost[peer, case].instructions for peer in PEERS) for case in CASES}
+              for kind in KINDS}
+    means = {kind: geometric_mean(ratios[kind].values()) for kind in KINDS}
 
-    rows = []
-    for case, (name, bar) in CASES.items():
-        judged = ["", ""] if bar is None else [
-            number(bar, 2), report.judge(f"{name}, on a Bump", ratio("bump", case), bar)]
-        rows.append([name, *(number(cost[who, case].instructions) for who in everyone),
-                     number(ratio("bump", case), 2), *judged])
-    head = ["instructions for a round", *KINDS.values(), *PEERS, "Bump's ratio", "bar", "result"]
+    head = ["instructions for a round", *KINDS.values(), *PEERS,
+            *(f"{kind}'s ratio" for kind in KINDS.values())]
+    rows = [[name, *(number(cost[who, case].instructions) for who in everyone),
+             *(number(ratios[kind][case], 2) for kind in KINDS)] for case, name in CASES.items()]
+    rows.append(["geometric mean", *[""] * len(everyone), *(number(m, 2) for m in means.values())])
     report.table("everyday", head, rows)
-
-    for kind, mean in MEANS.items():
-        ratios = [ratio(kind, case) for case, (_, bar) in CASES.items() if bar is not None]
-        report.bar(f"{KINDS[kind]}, geometric mean", "the better peer in each case",
-                   geometric_mean(ratios), mean)
-    report.bars("everyday-bars")
+    bench.judge("everyday", {f"{case}, {name} over the better peer": ratios[kind][case]
+                             for kind, name in KINDS.items() for case in CASES})
 
 
 def reset(bench: Bench) -> None:

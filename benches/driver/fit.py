@@ -1,26 +1,17 @@
 """The firmware traces on 32 bits: the smallest arena for each, and the speed in a tight one."""
 
-from collections.abc import Mapping
-
 from .bench import Bench, passes, program
 from .chart import chart
 from .measure import ABSENT, Mode, costs, each, figures, geometric_mean
-from .report import Report, number
+from .report import number
 
 HEAPS = ("memcx", "talc", "rlsf", "linked_list_allocator")
 
-# The heaps that the bars are about.
+# The heaps that the ratios are about.
 JUDGED = HEAPS[:2]
 
 # A smoke run searches for no size, and replays in an arena that holds any of the traces.
 AMPLE = 1 << 20
-
-
-def _judge(report: Report, what: str, ratios: Mapping[str, float], worst: float,
-           mean: float) -> None:
-    report.bar(f"{what}, geometric mean", "talc", geometric_mean(ratios.values()), mean)
-    trace = max(ratios, key=ratios.__getitem__)
-    report.bar(f"{what}, the worst: `{trace}`", "talc", ratios[trace], worst)
 
 
 def run(bench: Bench) -> None:
@@ -50,7 +41,12 @@ def run(bench: Bench) -> None:
         "KiB in the smallest arena that serves each trace", list(traces),
         {who: list(row.values()) for who, row in arena.items()}, one_scale=False, places=1)
 
-    for what, taken, worst, mean in (("smallest arena", arena, 1.25, 1.05),
-                                     ("instructions", speed, 1.15, 0.80)):
-        _judge(report, what, {t: taken["memcx"][t] / taken["talc"][t] for t in traces}, worst, mean)
-    report.bars("fit-bars")
+    ratios = {what: [taken["memcx"][t] / taken["talc"][t] for t in traces]
+              for what, taken in (("smallest arena", arena), ("instructions", speed))}
+    report.table("fit-ratios", ["over talc's", *(f"`{t}`" for t in traces), "geometric mean"], (
+        [what, *(number(ratio, 2) for ratio in [*row, geometric_mean(row)])]
+        for what, row in ratios.items()))
+    # Any small change moves one trace's smallest arena by about 4%, and its instructions with it,
+    # since they are counted in an arena of about that size. So only the means are judged.
+    bench.judge("fit", {f"{what} over talc's, geometric mean": geometric_mean(row)
+                        for what, row in ratios.items()})

@@ -7,7 +7,7 @@ import textwrap
 from pathlib import Path
 
 from .bench import Bench
-from .measure import output
+from .measure import output, rust_release
 
 CRATES = ("bumpalo", "bump-scope", "talc", "rlsf", "linked_list_allocator", "libmimalloc-sys")
 
@@ -20,7 +20,7 @@ def describe(bench: Bench) -> None:
     if "hypervisor" in cpu.get("flags", ""):
         hardware.append("in a virtual machine")
 
-    tools = [" ".join(output("rustc", "--version").split()[:2]),
+    tools = [f"rustc {rust_release()}",
              "gcc " + output("gcc", "-dumpfullversion").strip(),
              output("valgrind", "--version").strip().replace("-", " "),
              " ".join(platform.libc_ver())]

@@ -51,6 +51,10 @@ def output(*command: object, stdin: str = "", user: int | None = None, cwd: str 
     return done.stdout
 
 
+def rust_release() -> str:
+    return output("rustc", "--version").split()[1]
+
+
 def figures(program: Program) -> Figures:
     """The `name=value` words that the program prints."""
     return {name: float(value) for name, value in (w.split("=") for w in program([]).split())}

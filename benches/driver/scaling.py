@@ -31,10 +31,10 @@ def growth(bench: Bench) -> None:
     rows = []
     for case, name in GROWTH.items():
         cost = [count / n for count, n in zip(counts[case], SIZES, strict=True)]
-        verdict = bench.report.judge(f"growth of {name}", max(cost) / cost[0], FLAT)
-        rows.append([name, *map(number, cost), verdict])
-    head = ["instructions for each", *map(number, SIZES), f"bar: {FLAT} × the first"]
-    bench.report.table("growth", head, rows)
+        if max(cost) > FLAT * cost[0]:
+            bench.gate.fail(f"{name}: the cost of each grows {max(cost) / cost[0]:.2f} times")
+        rows.append([name, *map(number, cost)])
+    bench.report.table("growth", ["instructions for each", *map(number, SIZES)], rows)
 
 
 def threads(bench: Bench) -> None:
@@ -42,8 +42,9 @@ def threads(bench: Bench) -> None:
                     for who in ("arena", "recycle"))
     if not (bare["after"] and cached["warm"]):
         raise SystemExit("the counting lock does not count")
-    verdict = bench.report.judge("locks taken after the warm-up", cached["after"], 0)
-    head = ["locks taken", f"first {WARM_UP} requests", f"next {REQUESTS:,}", "bar: none"]
+    if cached["after"]:
+        bench.gate.fail(f"Recycle took {number(cached['after'])} locks after the warm-up")
+    head = ["locks taken", f"first {WARM_UP} requests", f"next {REQUESTS:,}"]
     bench.report.table("threads", head, [
-        ["on the arena", number(bare["warm"]), number(bare["after"]), ""],
-        ["on `Recycle` over the arena", number(cached["warm"]), number(cached["after"]), verdict]])
+        ["on the arena", number(bare["warm"]), number(bare["after"])],
+        ["on `Recycle` over the arena", number(cached["warm"]), number(cached["after"])]])

@@ -3,7 +3,7 @@
 from functools import partial
 
 from .bench import COUNTED_PASSES, TIMED_PASSES, Bench, passes, program
-from .measure import ABSENT, Cost, Work, costs, figures, geometric_mean
+from .measure import ABSENT, Cost, Mode, Work, costs, figures, geometric_mean
 from .report import number
 
 NAMES = {
@@ -15,17 +15,16 @@ NAMES = {
 }
 
 
-def _judge(bench: Bench, what: str, ratios: dict[str, float], each: float, mean: float) -> None:
-    for trace, ratio in ratios.items():
-        bench.report.bar(f"{what}, `{trace}`", "PostgreSQL", ratio, each)
-    overall = geometric_mean(ratios.values())
-    bench.report.bar(f"{what}, geometric mean", "PostgreSQL", overall, mean)
+def _ratios(bench: Bench, name: str, rows: dict[str, list[float]]) -> None:
+    bench.report.table(name, ["memcx's", *(f"`{t}`" for t in bench.traces), "geometric mean"], (
+        [what, *(number(ratio, 2) for ratio in [*row, geometric_mean(row)])]
+        for what, row in rows.items()))
 
 
 def speed(bench: Bench) -> None:
     works = {}
     for trace, path in bench.traces.items():
-        for who in NAMES:
+        for who in ["memcx-recycle"] if bench.mode is Mode.COUNTS else NAMES:
             if who != "postgres":
                 works[who, trace] = passes("replay", who, path)
             elif bench.postgres:
@@ -41,12 +40,12 @@ def speed(bench: Bench) -> None:
         for who, name in NAMES.items()))
 
     ours = cost["memcx-recycle"]
-    ratios = {t: ours[t].instructions / cost["postgres"][t].instructions for t in ours}
-    _judge(bench, "instructions", ratios, each=0.80, mean=0.65)
-    for peer, bar in ("postgres", 0.75), ("mimalloc", 0.90):
-        ratio = geometric_mean([ours[t].ns / cost[peer][t].ns for t in ours])
-        report.bar("time, geometric mean", NAMES[peer], ratio, bar)
-    report.bars("traces-bars")
+    _ratios(bench, "traces-ratios", {
+        "instructions over PostgreSQL's":
+            [ours[t].instructions / cost["postgres"][t].instructions for t in ours],
+        **{f"time over {NAMES[peer]}'s": [ours[t].ns / cost[peer][t].ns for t in ours]
+           for peer in ("postgres", "mimalloc")}})
+    bench.judge("traces", {f"{t}, instructions on Recycle": ours[t].instructions for t in ours})
 
 
 def memory(bench: Bench) -> None:
@@ -57,5 +56,5 @@ def memory(bench: Bench) -> None:
     bench.report.table("memory", ["peak, KiB", *(f"`{t}`" for t in traces)], (
         [name, *(number(peak / 1024, 1) for peak in peaks.values())]
         for name, peaks in (("memcx", ours), ("PostgreSQL", theirs))))
-    _judge(bench, "peak", {t: ours[t] / theirs[t] for t in traces}, each=1.01, mean=0.91)
-    bench.report.bars("memory-bars")
+    _ratios(bench, "memory-ratios", {"peak over PostgreSQL's": [ours[t] / theirs[t] for t in ours]})
+    bench.judge("memory", {f"{t}, bytes at the peak": ours[t] for t in ours})
