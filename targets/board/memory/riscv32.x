@@ -1,6 +1,6 @@
 /* QEMU's virt board loads the whole image into RAM. */
 MEMORY {
-  RAM : ORIGIN = 0x80000000, LENGTH = 4M
+  RAM : ORIGIN = 0x80000000, LENGTH = 32M
 }
 REGION_ALIAS("REGION_TEXT", RAM);
 REGION_ALIAS("REGION_RODATA", RAM);

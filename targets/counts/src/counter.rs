@@ -12,48 +12,36 @@ pub fn count<A, B, C, R>(work: fn(A, B, C) -> R, a: A, b: B, c: C) -> (R, usize)
     let (work, a, b, c) = black_box((work, a, b, c));
     let before = minstret::read();
     let result = work(a, b, c);
-    let after = minstret::read();
-    (result, after.wrapping_sub(before))
+    (result, since(before))
+}
+
+/// The instructions since a reading of `minstret`.
+#[inline(always)]
+pub fn since(reading: usize) -> usize {
+    minstret::read().wrapping_sub(reading)
 }
 
 /// The counts of many calls.
+#[derive(Default)]
 pub struct Samples {
-    /// How many calls took each count. The last place also has all greater counts.
-    calls: [u16; 1 << 14],
-    sum: usize,
-    worst: usize,
-}
-
-/// The summary of some `Samples`.
-#[derive(Clone, Copy)]
-pub struct Cost {
-    pub median: usize,
-    pub mean: usize,
-    pub worst: usize,
-}
-
-impl Default for Samples {
-    fn default() -> Self {
-        Self { calls: [0; _], sum: 0, worst: 0 }
-    }
+    calls: u64,
+    sum: u64,
+    longest: usize,
 }
 
 impl Samples {
     pub fn add(&mut self, count: usize) {
-        self.calls[count.min(self.calls.len() - 1)] += 1;
-        self.sum += count;
-        self.worst = self.worst.max(count);
+        self.calls += 1;
+        self.sum += count as u64;
+        self.longest = self.longest.max(count);
     }
 
-    pub fn cost(&self) -> Cost {
-        let total: usize = self.calls.iter().map(|&calls| usize::from(calls)).sum();
-        let mut seen = 0;
-        let median = self.calls.iter().position(|&calls| {
-            seen += usize::from(calls);
-            2 * seen > total
-        });
-        let median = median.expect("some calls were counted");
-        assert!(median < self.calls.len() - 1, "the median is off the scale");
-        Cost { median, mean: (self.sum + total / 2) / total, worst: self.worst }
+    pub fn longest(&self) -> usize {
+        self.longest
+    }
+
+    pub fn mean(&self) -> f32 {
+        assert!(self.calls > 0, "no call was counted");
+        self.sum as f32 / self.calls as f32
     }
 }

@@ -1,68 +1,72 @@
-//! One interface to the allocators under test. Only a shared context takes a lock.
+//! One interface to the allocators under test.
 
-use core::{alloc::Layout, mem::MaybeUninit, ptr::NonNull};
-use memcx::{Context, Kind, SharedContext, lock::Lock};
+use crate::store::Memory;
+use core::alloc::{GlobalAlloc, Layout};
+use core::ptr::NonNull;
+use memcx::{Context, SharedContext, lock::Lock};
 
-pub type Memory = [MaybeUninit<u8>];
+pub type Ptr = NonNull<u8>;
 
+/// `owner` picks one of several contexts. A general heap ignores it.
 pub trait Heap {
-    fn allocate(&mut self, layout: Layout) -> Option<NonNull<u8>>;
+    /// # Safety
+    /// The size is not zero.
+    unsafe fn allocate(&mut self, owner: usize, layout: Layout) -> Option<Ptr>;
 
     /// # Safety
-    /// `chunk` is live, and came from `allocate` with this layout.
-    unsafe fn free(&mut self, chunk: NonNull<u8>, layout: Layout);
-
-    /// Sets or clears `NO_GROW`, which only a context has.
-    fn freeze(&mut self, _frozen: bool) {}
+    /// `chunk` is live in this heap, with this owner and layout. It is not used again.
+    unsafe fn free(&mut self, owner: usize, chunk: Ptr, layout: Layout);
 }
 
-/// A general heap to compare with.
+pub trait Resize: Heap {
+    /// # Safety
+    /// As for `free`, but the chunk stays live after `None`. `new` has the same alignment, and a
+    /// size that is not zero.
+    unsafe fn resize(&mut self, owner: usize, chunk: Ptr, old: Layout, new: Layout) -> Option<Ptr>;
+}
+
+macro_rules! contexts {
+    ([$($generics:tt)*] $context:ty) => {
+        impl<const N: usize, $($generics)*> Heap for [&$context; N] {
+            #[inline(always)]
+            unsafe fn allocate(&mut self, owner: usize, layout: Layout) -> Option<Ptr> {
+                self[owner % N].alloc_layout(layout).ok()
+            }
+
+            #[inline(always)]
+            unsafe fn free(&mut self, owner: usize, chunk: Ptr, layout: Layout) {
+                // SAFETY: the owner's context has this live chunk.
+                unsafe { self[owner % N].free(chunk, layout) }
+            }
+        }
+
+        impl<const N: usize, $($generics)*> Resize for [&$context; N] {
+            unsafe fn resize(&mut self, owner: usize, chunk: Ptr, old: Layout, new: Layout) -> Option<Ptr> {
+                // SAFETY: the owner's context has this live chunk.
+                unsafe { self[owner % N].realloc(chunk, old, new) }.ok()
+            }
+        }
+    };
+}
+
+contexts!([] Context);
+contexts!([L: Lock] SharedContext<L>);
+
+/// A general heap to compare with. It takes no lock.
 pub trait Peer: Heap {
     const NAME: &str;
 
-    /// # Safety
-    /// Nothing else uses `memory` while the heap does.
-    unsafe fn new(memory: &mut Memory) -> Self;
+    fn on(memory: &'static mut Memory) -> Self;
 }
 
-impl<K: Kind> Heap for &Context<K> {
-    #[inline(always)]
-    fn allocate(&mut self, layout: Layout) -> Option<NonNull<u8>> {
-        self.alloc_layout(layout).ok()
-    }
-
-    #[inline(always)]
-    unsafe fn free(&mut self, chunk: NonNull<u8>, layout: Layout) {
-        // SAFETY: the caller's promise.
-        unsafe { Context::free(self, chunk, layout) }
-    }
-
-    fn freeze(&mut self, frozen: bool) {
-        self.set_flags(if frozen { memcx::Flags::NO_GROW } else { memcx::Flags::empty() });
-    }
-}
-
-impl<L: Lock> Heap for &SharedContext<L> {
-    #[inline(always)]
-    fn allocate(&mut self, layout: Layout) -> Option<NonNull<u8>> {
-        self.alloc_layout(layout).ok()
-    }
-
-    #[inline(always)]
-    unsafe fn free(&mut self, chunk: NonNull<u8>, layout: Layout) {
-        // SAFETY: the chunk is this context's, with this layout.
-        unsafe { SharedContext::free(self, chunk, layout) }
-    }
-}
-
-pub type Talc = talc::base::Talc<talc::source::Manual, talc::DefaultBinning>;
+pub type Talc = talc::TalcCell<talc::source::Manual>;
 
 impl Peer for Talc {
     const NAME: &str = "talc";
 
-    unsafe fn new(memory: &mut Memory) -> Self {
-        let mut heap = Talc::new(talc::source::Manual);
-        // SAFETY: the caller's promise.
+    fn on(memory: &'static mut Memory) -> Self {
+        let heap = Talc::new(talc::source::Manual);
+        // SAFETY: the memory is the heap's for ever.
         unsafe { heap.claim(memory.as_mut_ptr().cast(), memory.len()) }.expect("talc's memory");
         heap
     }
@@ -70,43 +74,55 @@ impl Peer for Talc {
 
 impl Heap for Talc {
     #[inline(always)]
-    fn allocate(&mut self, layout: Layout) -> Option<NonNull<u8>> {
-        // SAFETY: no workload asks for zero bytes.
-        unsafe { Talc::allocate(self, layout) }
+    unsafe fn allocate(&mut self, _: usize, layout: Layout) -> Option<Ptr> {
+        // SAFETY: the size is not zero.
+        NonNull::new(unsafe { self.alloc(layout) })
     }
 
     #[inline(always)]
-    unsafe fn free(&mut self, chunk: NonNull<u8>, layout: Layout) {
-        // SAFETY: the caller's promise.
-        unsafe { self.deallocate(chunk.as_ptr(), layout) }
+    unsafe fn free(&mut self, _: usize, chunk: Ptr, layout: Layout) {
+        // SAFETY: the chunk is live with this layout.
+        unsafe { self.dealloc(chunk.as_ptr(), layout) }
     }
 }
 
-/// The parameters of rlsf's own example, which cover 64 KiB.
-pub type Rlsf = rlsf::Tlsf<'static, u16, u16, 12, 16>;
+impl Resize for Talc {
+    unsafe fn resize(&mut self, _: usize, chunk: Ptr, old: Layout, new: Layout) -> Option<Ptr> {
+        // SAFETY: the chunk is live with the layout `old`, and the new size makes a layout too.
+        NonNull::new(unsafe { self.realloc(chunk.as_ptr(), old, new.size()) })
+    }
+}
+
+/// These parameters cover 1 MiB.
+pub type Rlsf = rlsf::Tlsf<'static, u16, u16, 16, 16>;
 
 impl Peer for Rlsf {
     const NAME: &str = "rlsf";
 
-    unsafe fn new(memory: &mut Memory) -> Self {
+    fn on(memory: &'static mut Memory) -> Self {
         let mut heap = Rlsf::new();
-        let block = NonNull::slice_from_raw_parts(NonNull::from(&mut *memory).cast(), memory.len());
-        // SAFETY: the caller's promise.
-        unsafe { heap.insert_free_block_ptr(block) }.expect("rlsf's memory");
+        heap.insert_free_block(memory);
         heap
     }
 }
 
 impl Heap for Rlsf {
     #[inline(always)]
-    fn allocate(&mut self, layout: Layout) -> Option<NonNull<u8>> {
+    unsafe fn allocate(&mut self, _: usize, layout: Layout) -> Option<Ptr> {
         Rlsf::allocate(self, layout)
     }
 
     #[inline(always)]
-    unsafe fn free(&mut self, chunk: NonNull<u8>, layout: Layout) {
-        // SAFETY: the caller's promise.
+    unsafe fn free(&mut self, _: usize, chunk: Ptr, layout: Layout) {
+        // SAFETY: the chunk is live with this alignment.
         unsafe { self.deallocate(chunk, layout.align()) }
+    }
+}
+
+impl Resize for Rlsf {
+    unsafe fn resize(&mut self, _: usize, chunk: Ptr, _: Layout, new: Layout) -> Option<Ptr> {
+        // SAFETY: the chunk is live, and keeps its alignment.
+        unsafe { self.reallocate(chunk, new) }
     }
 }
 
@@ -115,21 +131,20 @@ pub type LinkedList = linked_list_allocator::Heap;
 impl Peer for LinkedList {
     const NAME: &str = "linked_list_allocator";
 
-    unsafe fn new(memory: &mut Memory) -> Self {
-        // SAFETY: the caller's promise.
-        unsafe { LinkedList::new(memory.as_mut_ptr().cast(), memory.len()) }
+    fn on(memory: &'static mut Memory) -> Self {
+        LinkedList::from_slice(memory)
     }
 }
 
 impl Heap for LinkedList {
     #[inline(always)]
-    fn allocate(&mut self, layout: Layout) -> Option<NonNull<u8>> {
+    unsafe fn allocate(&mut self, _: usize, layout: Layout) -> Option<Ptr> {
         self.allocate_first_fit(layout).ok()
     }
 
     #[inline(always)]
-    unsafe fn free(&mut self, chunk: NonNull<u8>, layout: Layout) {
-        // SAFETY: the caller's promise.
+    unsafe fn free(&mut self, _: usize, chunk: Ptr, layout: Layout) {
+        // SAFETY: the chunk is live with this layout.
         unsafe { self.deallocate(chunk, layout) }
     }
 }

@@ -5,16 +5,26 @@
 
 #![no_std]
 
-pub mod bars;
 pub mod counter;
 pub mod heap;
-pub mod work;
+pub mod provoke;
+pub mod store;
 
-use memcx::{Config, Root, source::StaticArena};
+use core::{alloc::Layout, fmt::Display};
+use semihosting::{print, println};
 
-/// Makes a value `'static`, so that each run can have an arena and contexts that none has used.
-pub fn leak<T>(value: T) -> &'static T {
-    static STORE: StaticArena<{ 2 << 20 }> = StaticArena::new();
-    let store = Root::with(&STORE, Config::bump("store")).expect("room for a root").leak();
-    store.alloc(value).expect("room for the value")
+/// Every allocator sees the same random numbers.
+pub const SEED: u32 = 1;
+
+/// The alignment of every chunk, unless a pattern is about alignment.
+pub const ALIGN: usize = 4;
+
+pub fn layout(size: usize, align: usize) -> Layout {
+    Layout::from_size_align(size, align).expect("a small size, and a power of two")
+}
+
+/// Prints a figure for `targets/tables.py`: the words that name it and its value, between tabs.
+pub fn figure(name: &[&dyn Display], value: impl Display) {
+    name.iter().for_each(|word| print!("{word}\t"));
+    println!("{value}");
 }

@@ -1,14 +1,14 @@
 //! The orders in which values are allocated and freed. Every allocator sees the same random numbers.
 
-use counts::counter::{Cost, Samples, count};
-use counts::work::SEED;
+use counts::SEED;
+use counts::counter::{Samples, count};
 use fastrand::Rng;
 
 const SLOTS_MAX: usize = 512;
 const WARM_UP: usize = 4_000;
 const OPERATIONS: usize = 16_000;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub enum Pattern {
     /// Each value is freed before the next is allocated.
     Single,
@@ -34,7 +34,7 @@ impl Pattern {
 
     /// The slot of each step.
     fn steps(self, slots: usize) -> impl Iterator<Item = usize> {
-        let mut random = Rng::with_seed(SEED);
+        let mut random = Rng::with_seed(SEED.into());
         let (mut joined, mut left) = (0, 0);
         (0..WARM_UP + OPERATIONS).map(move |step| match self {
             Self::Single => 0,
@@ -49,15 +49,15 @@ impl Pattern {
         })
     }
 
-    /// Counts the calls of `allocate`, which is given 8 to 64 for a size, and those of `free`.
+    /// The mean call of `allocate`, which is given 8 to 64 for a size, plus the mean call of `free`.
     pub fn run<A: Copy, T>(
         self,
         slots: usize,
         allocator: A,
         allocate: fn(A, usize, ()) -> Option<T>,
         free: fn(A, T, ()),
-    ) -> [Cost; 2] {
-        let mut sizes = Rng::with_seed(SEED + 1);
+    ) -> f32 {
+        let mut sizes = Rng::with_seed(u64::from(SEED) + 1);
         let mut values = [const { None }; SLOTS_MAX];
         let mut samples = [Samples::default(), Samples::default()];
         for (step, slot) in self.steps(slots).enumerate() {
@@ -74,6 +74,6 @@ impl Pattern {
             }
         }
         values.into_iter().flatten().for_each(|value| free(allocator, value, ()));
-        samples.each_ref().map(Samples::cost)
+        samples.iter().map(Samples::mean).sum()
     }
 }

@@ -2,7 +2,8 @@
 
 use core::alloc::{GlobalAlloc, Layout};
 use core::{cell::UnsafeCell, mem::MaybeUninit, ptr, ptr::NonNull};
-use counts::heap::Talc;
+
+type Talc = talc::base::Talc<talc::source::Manual, talc::DefaultBinning>;
 
 /// Invariant: the heap is touched only in a critical section, and has no other user of `memory`.
 pub struct LockedTalc {
