@@ -215,7 +215,8 @@ impl<K: Kind> Context<K> {
         // SAFETY: the header is of this kind.
         match unsafe { K::alloc(&self.0, layout, mode) } {
             Ok(chunk) => Ok(chunk),
-            Err(error) => Err(core::hint::black_box(error)),
+            Err(error) if usize::BITS >= 64 => Err(core::hint::black_box(error)),
+            Err(error) => Err(error),
         }
     }
 

@@ -29,12 +29,10 @@ const LOGARITHMS: u32 = 0xFFFF_AA50;
 /// The length that starts the last bin that a `Bitmap` has a bit for.
 const LONGEST: usize = 1 << if usize::BITS > 16 { Bitmap::BITS - 10 } else { 15 };
 
-/// The bin for a length of at least `GRAIN`, in a table that has every bin.
+/// The bin for a length of at least `EXACT`, in a table that has every bin.
 #[inline(always)]
-pub const fn bin_of(len: usize) -> usize {
-    if len < EXACT {
-        len / GRAIN - 1
-    } else if len < LINEAR {
+const fn inexact_bin(len: usize) -> usize {
+    if len < LINEAR {
         len / 64 + 6
     } else if len < HALF_OCTAVES {
         let (top, bin) = if len < 2048 { (len / 256, 12) } else { (len / 1024, 16) };
@@ -49,6 +47,12 @@ pub const fn bin_of(len: usize) -> usize {
     }
 }
 
+/// The bin for a length of at least `GRAIN`, in a table whose `cap` is from `cap_for`.
+#[cfg_attr(not(memcx_small), inline(always))]
+pub const fn bin_up_to(len: usize, cap: usize) -> usize {
+    if len < EXACT { len / GRAIN - 1 } else { inexact_bin(if len < cap { len } else { cap }) }
+}
+
 /// The length from which runs share the last bin, in a table that tells them apart up to `longest`.
 #[inline(always)]
 pub const fn cap_for(longest: usize) -> usize {
@@ -61,7 +65,7 @@ pub const fn cap_for(longest: usize) -> usize {
     }
 }
 
-const _: () = assert!(bin_of(LONGEST) < Bitmap::BITS as usize);
+const _: () = assert!(inexact_bin(LONGEST) < Bitmap::BITS as usize);
 
 #[cfg(test)]
 mod tests {
@@ -69,6 +73,7 @@ mod tests {
 
     #[test]
     fn bins_rise_with_the_length_and_none_is_skipped() {
+        let bin_of = |len| bin_up_to(len, LONGEST);
         assert_eq!(bin_of(GRAIN), 0);
         for len in (GRAIN..1 << 22).step_by(GRAIN) {
             let step = bin_of(len + GRAIN) - bin_of(len);

@@ -35,7 +35,8 @@ const STRIDE_MIN: usize = if 2 * WORD > GRAIN { 2 * WORD } else { GRAIN };
 /// The bytes that a chunk of `size` bytes takes with its tag. The size is at most `isize::MAX`.
 #[inline(always)]
 pub const fn stride(size: usize) -> usize {
-    let size = if size < STRIDE_MIN - GRAIN { STRIDE_MIN - GRAIN } else { size };
+    let least = STRIDE_MIN - GRAIN;
+    let size = if size < least { least } else { size };
     (size + GRAIN) & !(GRAIN - 1)
 }
 

@@ -42,8 +42,8 @@ impl Back {
     /// For a run of `len` bytes that `link` points to.
     #[inline(always)]
     pub fn new(link: NonNull<Link>, len: usize) -> Self {
-        let encode = |addr: usize| if is_tiny(len) { addr >> 1 | 1 } else { addr }.to_le();
-        Self(link.as_ptr().map_addr(encode))
+        let mark = usize::from(is_tiny(len));
+        Self(link.as_ptr().map_addr(|addr| (addr >> mark | mark).to_le()))
     }
 
     /// For a run of `len` bytes.

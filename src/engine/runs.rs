@@ -1,6 +1,6 @@
 //! A table of runs, and taking, merging and freeing in it.
 
-use super::bins::{Bitmap, EXACT, bin_of, cap_for};
+use super::bins::{Bitmap, EXACT, bin_up_to, cap_for};
 use super::run::{Back, Link, Memory, is_listed, is_tiny};
 use super::{BELOW_RUN, STRIDE_MIN, Span, USED};
 use crate::base::arith::{GRAIN, WORD, padding};
@@ -17,7 +17,10 @@ pub enum Effort {
 
 /// The heads of the bins follow it. A head means nothing unless its bit is set in `occupied`, so
 /// one store empties the table.
+// A tiny run's `back` needs a head to be aligned to 4, where m68k would align it to 2.
 #[repr(C)]
+#[cfg_attr(target_pointer_width = "16", repr(align(2)))]
+#[cfg_attr(target_pointer_width = "32", repr(align(4)))]
 pub struct Table {
     occupied: Bitmap,
     /// Runs of this length and more share the last bin. It is from `cap_for`.
@@ -26,9 +29,9 @@ pub struct Table {
 
 impl Table {
     /// The bytes that must follow a table that tells runs apart up to `longest` bytes.
-    #[cfg_attr(not(memcx_small), inline)]
+    #[inline(always)]
     pub const fn heads_size(longest: usize) -> usize {
-        (bin_of(cap_for(longest)) + 1) * WORD
+        (bin_up_to(usize::MAX, cap_for(longest)) + 1) * WORD
     }
 }
 
@@ -96,13 +99,13 @@ impl<const HIDDEN: bool> Runs<HIDDEN> {
     }
 
     /// The bin for a length of at least `GRAIN`.
-    #[cfg_attr(not(memcx_small), inline(always))]
+    #[inline(always)]
     pub(super) unsafe fn bin(self, len: usize) -> usize {
         // SAFETY: the table is live, and `cap_for` keeps to these bounds.
         unsafe {
             let cap = (*self.0.as_ptr()).cap;
             assert_unchecked(cap >= EXACT);
-            let bin = if len < EXACT { bin_of(len) } else { bin_of(len.min(cap)) };
+            let bin = bin_up_to(len, cap);
             assert_unchecked(bin < Bitmap::BITS as usize);
             bin
         }
@@ -188,7 +191,7 @@ impl<const HIDDEN: bool> Runs<HIDDEN> {
     }
 
     /// Takes a run off its list. The tags around it are then the caller's to set.
-    #[cfg_attr(not(memcx_small), inline(always))]
+    #[inline(always)]
     pub unsafe fn remove(self, run: Span) {
         if !is_listed(run.len()) {
             return;

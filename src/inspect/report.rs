@@ -62,6 +62,7 @@ pub struct Totals {
 }
 
 impl Totals {
+    #[inline(never)]
     fn add(&mut self, stats: &Stats) {
         self.contexts += 1;
         self.blocks += stats.blocks;
@@ -72,8 +73,8 @@ impl Totals {
 }
 
 impl ReportEntry {
-    fn rank(&self) -> (bool, usize) {
-        (self.pinned, self.stats.held)
+    fn rank(&self) -> usize {
+        if self.pinned { usize::MAX } else { self.stats.held }
     }
 }
 
@@ -116,7 +117,7 @@ impl<const N: usize> Report<N> {
             let stats = Stats::of(header);
             let pinned = pins_left > 0 && stats.limit.is_some_and(|limit| limit.refusals > 0);
             pins_left -= usize::from(pinned);
-            self.offer(ReportEntry {
+            self.offer(&ReportEntry {
                 name: header.name(),
                 id: header.status().id(),
                 kind: kind::name_of(header),
@@ -133,16 +134,19 @@ impl<const N: usize> Report<N> {
     }
 
     /// Adds an entry at the end. If there is no room, the newest of the lowest rank is summed up.
-    fn offer(&mut self, entry: ReportEntry) {
+    #[inline(never)]
+    fn offer(&mut self, entry: &ReportEntry) {
         self.total.add(&entry.stats);
-        let Err(mut loser) = self.entries.push(entry) else { return };
-        let lowest = self.entries.iter().enumerate().rev().min_by_key(|(_, kept)| kept.rank());
-        if let Some((at, _)) = lowest.filter(|(_, lowest)| lowest.rank() < loser.rank()) {
-            for kept in self.entries.iter_mut().skip(at).rev() {
-                loser = core::mem::replace(kept, loser);
-            }
+        if self.entries.is_full() {
+            let newest_first = self.entries.iter().rev();
+            let loser = newest_first
+                .fold(entry, |it, kept| if kept.rank() < it.rank() { kept } else { it });
+            self.omitted.add(&loser.stats);
+            let addr = loser.addr;
+            self.entries.retain(|kept| kept.addr != addr);
         }
-        self.omitted.add(&loser.stats);
+        // It is still full if the new entry lost.
+        let _ = self.entries.push(*entry);
     }
 
     /// The contexts that were kept: parents before their children, and older siblings first.

@@ -5,7 +5,7 @@
 //! between the steps. So a shared context can hold its lock for just the steps, and a source that
 //! comes back into the tree always finds it whole.
 
-use crate::base::arith::{GRAIN, round_up};
+use crate::base::arith::{GRAIN, WORD, round_up};
 use crate::base::error::Result;
 use crate::base::fault::Fault;
 use crate::base::poison;
@@ -26,10 +26,10 @@ pub(crate) struct Body<C: Cutter> {
 }
 
 impl<C: Cutter> Body<C> {
-    /// The bytes that it takes of a keeper.
+    /// The bytes that it takes of a keeper, in whole words even where a word needs no alignment.
     pub const SIZE: usize = {
         assert!(align_of::<Self>() <= GRAIN);
-        size_of::<Self>()
+        round_up(size_of::<Self>(), WORD)
     };
 
     /// # Safety
@@ -40,10 +40,12 @@ impl<C: Cutter> Body<C> {
         unsafe { header.pointer().cast().as_ref() }
     }
 
+    pub(super) const STATE_OFFSET: usize = offset_of!(Self, state);
+
     /// Where `Cutter::init` writes the state.
     #[inline(always)]
     pub(super) fn state_place(body: NonNull<Self>) -> *mut C::State {
-        body.as_ptr().wrapping_byte_add(offset_of!(Self, state)).cast()
+        body.as_ptr().wrapping_byte_add(Self::STATE_OFFSET).cast()
     }
 
     #[inline(always)]

@@ -138,8 +138,8 @@ impl Growth {
     /// The block that a context would like while it is only being filled: twice what it holds.
     #[inline]
     pub fn while_filling(self, held: usize) -> usize {
-        let most = (self.first().min(STEP_MAX / FILLING_STEPS) * FILLING_STEPS).min(self.max());
-        2 * held.min(most / 2)
+        (held / (FILLING_STEPS / 2)).min(self.first()).min(self.max() / FILLING_STEPS)
+            * FILLING_STEPS
     }
 }
 

@@ -175,7 +175,8 @@ impl Ledger {
 
     /// Whether this is a live chunk with this layout. It keeps the fault if not.
     pub fn is_live(&self, header: &Header, chunk: NonNull<u8>, layout: Layout) -> bool {
-        self.judge(header, chunk, layout).map_err(|fault| self.note(header, fault)).is_ok()
+        layout.size() == 0 && chunk == dangling(layout.align())
+            || self.judge(header, chunk, layout).map_err(|fault| self.note(header, fault)).is_ok()
     }
 
     fn try_remove(&self, header: &Header, ptr: NonNull<u8>, layout: Layout) -> Result<(), Fault> {

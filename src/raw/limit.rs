@@ -152,7 +152,7 @@ impl<'a> Chain<'a> {
 
     #[inline(always)]
     pub fn discharge(self, bytes: usize) {
-        self.recharge(bytes, 0);
+        self.iter().for_each(|limit| limit.held.set(limit.held() - bytes));
     }
 
     /// Charges bytes that may yet be taken off again unused. They raise the peak only if something

@@ -25,7 +25,10 @@ unsafe impl<L: Lock> BlockSource for SharedContext<L> {
     fn acquire_within(&self, request: Request) -> Result<NonNull<[u8]>, AllocError> {
         let header = self.header_or_create()?;
         let mut need = Need::new(request, Purpose::Loan);
-        let mut lend = || driver::obtain(header, self, &mut need);
+        let mut lend = || {
+            self.with_lock(|| header.blocks().clip(&mut need))?;
+            driver::obtain(header, self, &mut need, |block| block)
+        };
         let mut lent = lend();
         // The context's own empty blocks must not be why it refuses.
         if lent.is_err() && self.release_spares() {

@@ -8,7 +8,7 @@ use crate::raw::growth::Growth;
 use crate::raw::header::Header;
 use crate::raw::scrub::scrub;
 use crate::raw::stored::StoredRef;
-use crate::tree::plan::{Parts, Plan, refuse};
+use crate::tree::plan::{Parts, Plan, refuse, refuse_by_limit};
 
 impl<L: Lock> SharedContext<L> {
     /// Creates the context now, and each ancestor that has not been, in one request to the source
@@ -58,7 +58,8 @@ impl<L: Lock> SharedContext<L> {
         }
     }
 
-    /// Creates this context, unless another CPU is quicker or takes the room meanwhile.
+    /// Creates this context, unless another CPU is quicker. If that takes the room for the keeper
+    /// meanwhile, it asks once more, for the least.
     ///
     /// # Safety
     /// `C` is the cutter of its table, and `parent` is the header of its parent if it has one.
@@ -73,30 +74,39 @@ impl<L: Lock> SharedContext<L> {
                 .transpose()
         });
         let Some(plan) = plan? else { return Ok(()) };
-        let request = plan.request.for_keeper(true);
-        let keeper = source.acquire(&request);
-        // SAFETY: the lock is held. The keeper is the plan's, and only the size of the config's limit can
-        // have changed since that was made.
-        let is_used = self.with_lock(|| unsafe {
-            if self.header_under_lock().is_some() || !plan.still_fits(parent, self.config()) {
-                return Ok(false);
+        let mut request = plan.request.for_keeper(true);
+        loop {
+            let keeper = source.acquire(&request);
+            // SAFETY: the lock is held. The keeper is the plan's, and only the size of the config's limit
+            // can have changed since that was made.
+            let is_used = self.with_lock(|| unsafe {
+                if self.header_under_lock().is_some() {
+                    return Ok(false);
+                }
+                let keeper = keeper.map_err(|error| refuse(parent, error, 0))?;
+                match plan.build(keeper, parent, StoredRef::none(), self.config()) {
+                    Some(header) => self.publish(header),
+                    None if !request.is_exact() => return Ok(false),
+                    None => return Err(refuse_by_limit(parent, keeper.len(), self.config())),
+                }
+                Ok(true)
+            });
+            if let Ok(keeper) = keeper
+                && is_used != Ok(true)
+            {
+                // SAFETY: the source has just granted the block.
+                unsafe { source.decline(keeper, &request) };
             }
-            let keeper = keeper.map_err(|error| refuse(parent, error, 0))?;
-            self.publish(plan.build(keeper, parent, StoredRef::none(), self.config())?);
-            Ok(true)
-        });
-        if let Ok(keeper) = keeper
-            && is_used != Ok(true)
-        {
-            // SAFETY: the source has just granted the block.
-            unsafe { source.decline(keeper, &request) };
+            if is_used? || self.header().is_some() {
+                return Ok(());
+            }
+            request = request.at_most(0);
         }
-        is_used.map(drop)
     }
 }
 
-/// Its blocks stay charged until they are back in the source, so that a limit never has room that the
-/// source has not.
+/// Its blocks stay charged until they are back in the source, so that a limit has no room that the source
+/// has not. Only the keeper, which holds the links to the limits, is taken off them first.
 impl<L: Lock> Drop for SharedContext<L> {
     fn drop(&mut self) {
         let Some(header) = self.header() else { return };

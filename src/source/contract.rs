@@ -217,7 +217,7 @@ macro_rules! forward {
                 S::acquire(self, layout)
             }
 
-            #[inline]
+            #[inline(always)]
             fn acquire_within(&self, request: Request) -> Result<NonNull<[u8]>, AllocError> {
                 S::acquire_within(self, request)
             }
@@ -228,7 +228,7 @@ macro_rules! forward {
                 unsafe { S::release(self, block, layout) }
             }
 
-            #[inline]
+            #[inline(always)]
             unsafe fn resize_within(
                 &self,
                 block: NonNull<u8>,

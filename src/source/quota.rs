@@ -79,6 +79,17 @@ impl<S> Quota<S> {
 }
 
 impl<S: BlockSource> Quota<S> {
+    /// Gets a block whose least size has been reserved, and keeps it if there is room for the rest.
+    fn acquire_reserved(&self, request: Request) -> Result<NonNull<[u8]>, AllocError> {
+        let (block, least) = (self.source.acquire_within(request)?, request.least());
+        let used = self.reserve(block.len() - least.size()).inspect_err(|_| {
+            // SAFETY: the block was just granted for this layout.
+            unsafe { self.source.release(block.cast(), granted_layout(block, least)) }
+        })?;
+        self.peak.fetch_max(used, Relaxed);
+        Ok(block)
+    }
+
     /// Reserves all that `bounds.most` could add, since a resize that overshot the budget could not
     /// be undone. Then resizes, and gives back what was not needed.
     ///
@@ -111,19 +122,11 @@ unsafe impl<S: BlockSource> BlockSource for Quota<S> {
         let layout = request.least();
         let others = self.reserve(layout.size())? - layout.size();
         let request = request.at_most(self.max().saturating_sub(others));
-        let result = self.source.acquire_within(request).and_then(|block| {
-            match self.reserve(block.len() - layout.size()) {
-                Ok(used) => {
-                    self.peak.fetch_max(used, Relaxed);
-                    Ok(block)
-                }
-                Err(error) => {
-                    // SAFETY: the block was just granted for this layout.
-                    unsafe { self.source.release(block.cast(), granted_layout(block, layout)) };
-                    Err(error)
-                }
-            }
-        });
+        let mut result = self.acquire_reserved(request);
+        // The source may have rounded the block up past the quota.
+        if result == Err(AllocError::LimitExceeded) && !request.is_exact() {
+            result = self.acquire_reserved(request.at_most(0));
+        }
         if result.is_err() {
             self.used.fetch_sub(layout.size(), Relaxed);
         }

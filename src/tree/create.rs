@@ -7,7 +7,7 @@
 //!
 //! Only the first two can fail, so a failure has nothing to undo.
 
-use super::plan::{Parts, Plan, SENTINEL, refuse};
+use super::plan::{Parts, Plan, SENTINEL, refuse, refuse_by_limit};
 use crate::base::arith::{self, WORD};
 use crate::base::error::Result;
 use crate::config::{Config, ErasedConfig};
@@ -124,7 +124,9 @@ unsafe fn create(
     let keeper = stored.source().acquire(&request).map_err(|error| refuse(parent, error, 0))?;
     // SAFETY: the source has just granted the keeper for this plan. It is unused after a failure.
     unsafe {
-        let built = plan.build(keeper, parent, stored, config);
-        built.inspect_err(|_| stored.source().decline(keeper, &request))
+        plan.build(keeper, parent, stored, config).ok_or_else(|| {
+            stored.source().decline(keeper, &request);
+            refuse_by_limit(parent, keeper.len(), config)
+        })
     }
 }

@@ -75,11 +75,12 @@ pub fn refuse(parent: Option<&Header>, error: AllocError, refused_bytes: usize) 
     parent.map_or(error, |parent| parent.blocks().refuse(error, refused_bytes))
 }
 
-/// Counts a keeper that a limit has no room for. The context's own limit, of `max` bytes, is the
-/// nearest, but is not there yet to count anything.
+/// Counts a keeper of `bytes` that a limit has no room for. The context's own limit is the nearest, but
+/// is not there yet to count anything.
 #[inline(always)]
-fn refuse_by_limit(parent: Option<&Header>, bytes: usize, max: usize) -> AllocError {
-    refuse(parent, AllocError::LimitExceeded, if bytes > max { 0 } else { bytes })
+pub fn refuse_by_limit(parent: Option<&Header>, bytes: usize, config: &ErasedConfig) -> AllocError {
+    let is_own = config.limit.is_some_and(|max| bytes > max);
+    refuse(parent, AllocError::LimitExceeded, if is_own { 0 } else { bytes })
 }
 
 impl<'parts> Plan<'parts> {
@@ -100,9 +101,11 @@ impl<'parts> Plan<'parts> {
         let default =
             hinted.under_limit(outer.budget().min(if can_grow { max } else { usize::MAX }));
         let mut growth = config.growth_or(default);
-        let (mut usual, mut wish) = (default.first().min(room), (KEEPER_SIZE - WORD).min(room));
-        // A default keeper shrinks to what there is, unless it is all that there will be.
-        let mut least = if can_grow { 0 } else { usual };
+        // A default keeper shrinks to what there is, unless it is all that there will be. It gets only
+        // one request, so its usual size is then one that hardly any source would round up.
+        let mut least = if can_grow { 0 } else { default.first().min(room) };
+        let (mut usual, mut wish) =
+            (arith::fit(default.first(), room), (KEEPER_SIZE - WORD).min(room));
         if let Some(size) = config.keeper.map(NonZero::get) {
             (least, usual, wish) = (size, size, 0);
         }
@@ -120,7 +123,7 @@ impl<'parts> Plan<'parts> {
             return Err(refuse(parent, AllocError::TooLarge, 0));
         }
         if least > room {
-            return Err(refuse_by_limit(parent, least, max));
+            return Err(refuse_by_limit(parent, least, config));
         }
         // SAFETY: each size is at most `least`, a growth's bound or `KEEPER_SIZE`, and so `BLOCK_MAX`.
         let request = unsafe {
@@ -129,13 +132,8 @@ impl<'parts> Plan<'parts> {
         Ok(Self { request, parts, growth, longest_run, limit_at, reserved })
     }
 
-    /// Whether the limits still have the room that the plan was made for.
-    pub fn still_fits(&self, parent: Option<&Header>, config: &ErasedConfig) -> bool {
-        self.request.wish() <= limits_of(parent).room().min(config.limit.unwrap_or(usize::MAX))
-    }
-
     /// Charges a keeper to the limits, makes a whole context of it, and links that to its parent. It
-    /// fails if a limit has no room for what was granted. That has been counted, and the keeper is unused.
+    /// does none of that if a limit has no room for what was granted.
     ///
     /// # Safety
     /// The keeper was granted for this plan's request, and the plan was made for this parent and config.
@@ -147,10 +145,10 @@ impl<'parts> Plan<'parts> {
         parent: Option<&Header>,
         stored: StoredRef<'_>,
         config: &ErasedConfig,
-    ) -> Result<NonNull<Header>> {
+    ) -> Option<NonNull<Header>> {
         let (outer, max) = (limits_of(parent), config.limit.unwrap_or(usize::MAX));
         if block.len() > max || !outer.try_charge(block.len()) {
-            return Err(refuse_by_limit(parent, block.len(), max));
+            return None;
         }
         let mut limit = outer.pointer();
         if config.limit.is_some() {
@@ -189,7 +187,7 @@ impl<'parts> Plan<'parts> {
             if let Some(parent) = parent {
                 Family::announce(header, parent);
             }
-            Ok(header)
+            Some(header)
         }
     }
 }

@@ -36,13 +36,15 @@ pub unsafe fn reset<K: Kind>(header: &Header) {
 /// As for `reset`, which must go on to reset the cutter.
 #[inline(never)]
 unsafe fn empty(header: &Header) -> Outgoing {
-    let (blocks, payload) = (header.blocks(), header.blocks().keeper_payload());
+    let (blocks, start) = (header.blocks(), header.blocks().keeper_start());
+    // A Slab's last slot may reach past the last whole grain.
+    let len = blocks.keeper_end() - start.addr().get();
     // SAFETY: no descendant or managed value is used again.
     unsafe { end_dependants(header) };
     header.ledger().clear(header);
     // SAFETY: no chunk is used again.
-    unsafe { scrub(payload.start(), payload.len(), blocks.status().any(Marks::WIPE)) };
-    poison::close(payload.start(), payload.len());
+    unsafe { scrub(start, len, blocks.status().any(Marks::WIPE)) };
+    poison::close(start, len);
     // SAFETY: the dependants are gone, and the blocks go now.
     unsafe {
         blocks.status().clear_needs_teardown();

@@ -42,8 +42,8 @@ pub struct State {
     /// In one of the context's blocks.
     medium: Cell<Option<NonNull<Medium>>>,
     spans: Spans,
-    /// Set if any block is adopted. One has no record in front, so the cursor must stay out of it:
-    /// from its start, the cursor would retreat over a chunk of another block.
+    /// Set if any block is adopted. One has no record in front, so from its start the cursor would
+    /// retreat over a chunk of another block. The cursor then takes over no span but the keeper's.
     has_adopted: Cell<bool>,
     /// Initialised if the header's `inline_list_limit` is not zero. The first, for size zero, stays empty,
     /// which spares each allocation a test.
@@ -299,7 +299,7 @@ impl Body<Classes> {
         self.blocks().take_spare(room.len());
         // SAFETY: the room is unused, and has `size` bytes.
         unsafe {
-            if !(self.state().has_adopted.get() && self.is_adopted(room.start())) {
+            if !self.state().has_adopted.get() || self.blocks().in_keeper(room.start()) {
                 return self.refill(room, size);
             }
             self.keep(room.start().add(size), room.len() - size);
@@ -321,13 +321,6 @@ impl Body<Classes> {
             self.keep(tail, tail_len);
         }
         room.start()
-    }
-
-    #[cold]
-    fn is_adopted(&self, room: NonNull<u8>) -> bool {
-        // SAFETY: no block leaves the list here.
-        let adopted = unsafe { self.blocks().iter() }.filter(|it| it.is_own() && it.is_pooled());
-        adopted.map(|block| block.payload()).any(|it| (it.start()..it.end()).contains(&room))
     }
 
     /// Allocates a large chunk in the keeper, if that has room.

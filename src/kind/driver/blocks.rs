@@ -8,15 +8,23 @@ use crate::raw::source_ref::Grant;
 use crate::source::Bounds;
 use core::{alloc::Layout, ptr::NonNull};
 
-/// Gets a block within the limits, and counts it. It asks again only if the source has rounded a
-/// block up past a limit, or another CPU has taken the room.
-#[cfg_attr(not(memcx_small), inline(always))]
-pub(crate) fn obtain<A: Access>(header: &Header, access: A, need: &mut Need) -> Result<Grant> {
+/// Gets a block for a need that has been clipped, counts it, and hands it to `take_in` in the same
+/// step. It asks again only if the source has rounded a block up past a limit, or another CPU has
+/// taken the room.
+#[inline(always)]
+pub(crate) fn obtain<A: Access, T>(
+    header: &Header,
+    access: A,
+    need: &mut Need,
+    take_in: impl Fn(Grant) -> T,
+) -> Result<T> {
     let (blocks, source) = (header.blocks(), access.source(header));
-    access.locked(|| blocks.clip(need))?;
     loop {
         let block = source.acquire(&need.request)?;
-        let Err(error) = access.locked(|| blocks.admit(block, need)) else { return Ok(block) };
+        let error = match access.locked(|| blocks.admit(block, need).map(|()| take_in(block))) {
+            Ok(taken) => return Ok(taken),
+            Err(error) => error,
+        };
         // SAFETY: the source has just granted the block.
         unsafe { source.decline(block, &need.request) };
         if need.request.is_exact() {
@@ -50,7 +58,7 @@ unsafe fn release_some<A: Access>(header: &Header, access: A, out: Outgoing) {
 ///
 /// # Safety
 /// As for `BlockSource::resize_within`. The context counts the block, and has it on no list.
-#[inline]
+#[cfg_attr(not(memcx_small), inline(always))]
 pub(crate) unsafe fn resize_block<A: Access>(
     header: &Header,
     access: A,

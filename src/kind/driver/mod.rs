@@ -130,7 +130,7 @@ pub(crate) unsafe fn grow<C: Cutter, A: Access>(
         Ok(chunk) => return Ok(chunk),
         Err(error) => error,
     };
-    access.locked(|| {
+    access.locked(move || {
         match poison::pad(layout).ok().and_then(|padded| C::alloc_last_resort(body, padded)) {
             // SAFETY: the chunk is new, and has the padded size.
             Some(chunk) => Ok(unsafe { hand_out(header, chunk, layout) }),
@@ -155,17 +155,21 @@ fn alloc_in_new_block<C: Cutter, A: Access>(
         }
         // A spare block had no room for this chunk, and must not be the reason why it is refused.
         C::retire_spares(body, &mut out);
-        C::need(body, padded).ok_or(AllocError::TooLarge)
+        let mut need = C::need(body, padded).ok_or(AllocError::TooLarge)?;
+        body.blocks().clip(&mut need).inspect_err(|_| *refused_bytes = need.refused_bytes)?;
+        Ok(need)
     });
     // SAFETY: the blocks have just left this context.
     unsafe { release(header, access, out) };
     let mut need = need?;
     need.request = need.request.tentative_if(mode.contains(AllocMode::TENTATIVE));
-    let block = obtain(header, access, &mut need);
-    let block = block.inspect_err(|_| *refused_bytes = need.refused_bytes)?;
-    poison::close(block.cast(), block.len());
-    // SAFETY: the block has been admitted for this need. The chunk is new, and has the padded size.
-    Ok(access.locked(|| unsafe { hand_out(header, C::alloc_in(body, block, padded), layout) }))
+    let chunk = obtain(header, access, &mut need, |block| {
+        poison::close(block.cast(), block.len());
+        // SAFETY: the block has been admitted for this need. The chunk is new, and has the padded
+        // size.
+        unsafe { hand_out(header, C::alloc_in(body, block, padded), layout) }
+    });
+    chunk.inspect_err(|_| *refused_bytes = need.refused_bytes)
 }
 
 /// # Safety

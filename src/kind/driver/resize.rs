@@ -28,8 +28,7 @@ pub(crate) unsafe fn realloc<C: Cutter, A: Access>(
     mode: AllocMode,
 ) -> Result<NonNull<u8>> {
     // SAFETY: the header has this cutter.
-    let (body, alloc) =
-        unsafe { (Body::<C>::around(header), |mode| alloc::<C, A>(header, access, new, mode)) };
+    let body = unsafe { Body::<C>::around(header) };
     if cfg!(feature = "checks") && !access.locked(|| header.ledger().is_live(header, ptr, old)) {
         return Err(AllocError::BadChunk);
     }
@@ -43,21 +42,21 @@ pub(crate) unsafe fn realloc<C: Cutter, A: Access>(
             unsafe { wipe_from(header, access, ptr, old, new.size()) };
         }
     }
-    // SAFETY: the chunk is live with the layout `old`, and the layouts have passed the tests above.
-    let resize = |must_shrink| unsafe { resize(body, access, ptr, old, new, must_shrink) };
-    if may_stay && let Some(resized) = resize(false) {
-        return Ok(resized);
-    }
-    let moved = if !may_stay || new.size() > old.size() {
-        alloc(mode)?
-    } else if let Ok(moved) = alloc(mode | AllocMode::TENTATIVE) {
-        moved
-    } else if let Some(resized) = resize(true) {
-        // There is no memory for a smaller chunk, so it has shrunk where it is.
-        return Ok(resized);
-    } else {
-        // It asks once more, so that the refusal is counted.
-        alloc(mode)?
+    // A chunk that is shrinking would rather be copied than keep memory that it does not need. If
+    // there is no memory for a copy, a second round has it shrink where it is.
+    let mut must_shrink = false;
+    let moved = loop {
+        // SAFETY: the chunk is live with the layout `old`, and the layouts have passed the tests above.
+        if may_stay && let Some(at) = unsafe { resize(body, access, ptr, old, new, must_shrink) } {
+            return Ok(at);
+        }
+        must_shrink = !must_shrink && may_stay && new.size() <= old.size();
+        let mode = if must_shrink { mode | AllocMode::TENTATIVE } else { mode };
+        // SAFETY: the header has this cutter.
+        match unsafe { alloc::<C, A>(header, access, new, mode) } {
+            Err(_) if must_shrink => {}
+            result => break result?,
+        }
     };
     // SAFETY: two live chunks do not overlap, and the caller gives up the old one.
     unsafe {
@@ -72,7 +71,8 @@ pub(crate) unsafe fn realloc<C: Cutter, A: Access>(
 /// # Safety
 /// As for `Context::realloc`, and the layouts are as `Resize` describes. A chunk that is shrinking
 /// gives up its last bytes if it is alone in its block, whatever the result.
-#[inline(always)]
+#[cfg_attr(memcx_small, inline(never))]
+#[cfg_attr(not(memcx_small), inline(always))]
 unsafe fn resize<C: Cutter, A: Access>(
     body: &Body<C>,
     access: A,
@@ -114,9 +114,11 @@ unsafe fn resize<C: Cutter, A: Access>(
         Resized::WithBlock(lifted) => lifted,
     };
 
-    // SAFETY: the cutter has just lifted the block for this request.
-    let granted =
-        if is_frozen { None } else { unsafe { ask_source(header, access, &lifted, resize) } };
+    let mut granted = None;
+    if !is_frozen {
+        // SAFETY: the cutter has just lifted the block for this request.
+        granted = unsafe { ask_source(header, access, &lifted, resize) };
+    }
     let now = granted.unwrap_or(NonNull::slice_from_raw_parts(lifted.start, lifted.layout.size()));
     // A chunk stays in a block that is too large for it if copying would gain less than half of that.
     let is_resized = now.len().checked_sub(lifted.least()).is_some_and(|surplus| {

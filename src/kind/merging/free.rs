@@ -9,6 +9,9 @@ use core::ptr::NonNull;
 /// Only a chunk this short is given back to the cursor inline.
 const REWIND_MAX: usize = 256;
 
+/// The bits of the tags that lie below a payload, or below what follows the cursor.
+const EDGES: u8 = (FIRST | CURSOR | KEEPER) & !USED;
+
 impl Body<Merging> {
     /// Gives the newest chunk back to the cursor, and says whether it did. It leaves a chunk to `free`
     /// if that would merge with a run, or might empty a block.
@@ -31,43 +34,48 @@ impl Body<Merging> {
     /// The span is a live chunk of this context, and is not used again.
     #[inline(always)]
     pub(super) unsafe fn free(&self, chunk: Span, out: &mut Outgoing) {
+        let mut span = chunk;
         // SAFETY: a live chunk ends in its tag, which says whether it has a block of its own. A merged
         // span holds nothing, touches no run, is on no list, and has a tag below it.
         unsafe {
-            if Runs::tag(chunk.end()) == OWN {
-                *out = self.free_own(chunk, out.take());
-                return;
+            if Runs::tag(chunk.end()) != OWN {
+                self.state().has_freed.set(true);
+                self.blocks().add_spare(chunk.len());
+                span = self.runs().merge(chunk);
+                if Runs::tag(span.start()) & EDGES == 0 && span.end() != self.cursor().at() {
+                    return self.runs().add(span);
+                }
             }
-            self.state().has_freed.set(true);
-            self.blocks().add_spare(chunk.len());
-            let span = self.runs().merge(chunk);
-            let is_above_edge = Runs::tag(span.start()) & ((FIRST | CURSOR | KEEPER) & !USED) != 0;
-            if is_above_edge || span.end() == self.cursor().at() {
-                *out = self.free_at_edge(span, chunk.len(), out.take());
-            } else {
-                self.runs().add(span);
-            }
+            *out = self.free_rarely(span, chunk.len(), out.take());
         }
     }
 
+    /// Goes on to free a chunk of `len` bytes. It is out of line so that `free` saves no register.
+    ///
     /// # Safety
-    /// As for `free`, and the chunk has a block of its own.
+    /// The span is a chunk with a block of its own, or else is as `free_at_edge` needs it.
     #[cold]
     #[cfg_attr(not(memcx_small), inline(never))]
-    unsafe fn free_own(&self, chunk: Span, mut out: Outgoing) -> Outgoing {
-        // SAFETY: the contract is the same.
-        unsafe { self.blocks().free_own(chunk.start(), chunk.len(), &mut out) };
+    unsafe fn free_rarely(&self, span: Span, len: usize, mut out: Outgoing) -> Outgoing {
+        // SAFETY: a merged span ends in a tag that is not `OWN`, or else in no tag.
+        unsafe {
+            if Runs::tag(span.end()) == OWN {
+                self.blocks().free_own(span.start(), span.len(), &mut out);
+            } else if !self.free_at_edge(span, len, &mut out) {
+                return out;
+            }
+        }
+        self.review_spare(len, &mut out);
         out
     }
 
-    /// Goes on to free a chunk of `len` bytes that has merged into `span`, which starts a payload or
-    /// touches the cursor.
+    /// Frees a chunk of `len` bytes that has merged into `span`, which starts a payload or touches the
+    /// cursor. Says whether that may have made an empty block surplus.
     ///
     /// # Safety
     /// The span holds nothing, touches no run, is on no list, and is counted as spare.
-    #[cold]
     #[inline(always)]
-    unsafe fn free_at_edge(&self, mut span: Span, len: usize, mut out: Outgoing) -> Outgoing {
+    unsafe fn free_at_edge(&self, mut span: Span, len: usize, out: &mut Outgoing) -> bool {
         let (blocks, cursor) = (self.blocks(), self.cursor_span());
         let touches_cursor = span.end() == cursor.start() || cursor.end() == span.start();
         if touches_cursor {
@@ -86,17 +94,13 @@ impl Body<Merging> {
                 self.aim(span);
             } else if let Some(block) = Self::block_around(span).filter(|_| !blocks.is_frozen()) {
                 blocks.take_spare(span.len());
-                blocks.retire(block, &mut out);
-                return out;
+                blocks.retire(block, out);
             } else {
                 self.runs().add(span);
-                if span.start() != blocks.keeper_start() {
-                    return out;
-                }
+                return span.start() == blocks.keeper_start();
             }
         }
-        self.review_spare(len, &mut out);
-        out
+        true
     }
 
     /// Retires the cursor's block if it is empty and not worth keeping, after a chunk of `len` bytes has

@@ -114,6 +114,9 @@ impl Cutter for Merging {
 
     #[inline(always)]
     fn alloc_held(body: &Body<Self>, layout: Layout) -> Option<NonNull<u8>> {
+        if layout.align() > GRAIN {
+            return body.take_rarely(layout, Effort::Usual);
+        }
         body.take(layout, Effort::Usual)
     }
 
@@ -126,8 +129,8 @@ impl Cutter for Merging {
         }
         let len = len + ((layout.align() - 1) & !(GRAIN - 1));
         let wish = if body.state().has_freed.get() {
-            let batch = BATCH * len.min(growth.first() * (BATCH_LIMIT / BATCH)) + RECORD;
-            batch.min(held / BATCH_LIMIT).min(growth.max())
+            let each = len.min(growth.first() * (BATCH_LIMIT / BATCH)).min(held / BATCH);
+            (BATCH * each).saturating_add(RECORD).min(held / BATCH_LIMIT).min(growth.max())
         } else {
             growth.while_filling(held)
         };
@@ -152,10 +155,9 @@ impl Cutter for Merging {
         }
     }
 
-    #[cold]
-    #[cfg_attr(not(memcx_small), inline(never))]
+    #[inline(always)]
     fn alloc_last_resort(body: &Body<Self>, layout: Layout) -> Option<NonNull<u8>> {
-        body.take(layout, Effort::Last)
+        body.take_rarely(layout, Effort::Last)
     }
 
     #[inline(always)]
@@ -179,7 +181,7 @@ impl Cutter for Merging {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn put_back(
         body: &Body<Self>,
         lifted: &Lifted,
@@ -242,7 +244,7 @@ impl Cutter for Merging {
 impl Body<Merging> {
     #[inline(always)]
     fn runs(&self) -> Runs {
-        let offset = Self::SIZE - size_of::<State>() + offset_of!(State, table);
+        let offset = Self::STATE_OFFSET + offset_of!(State, table);
         // SAFETY: the table is within the keeper, whose provenance also covers the heads.
         Runs::at(unsafe { self.blocks().keeper().add(offset) }.cast())
     }
@@ -359,6 +361,14 @@ impl Body<Merging> {
         }
         // SAFETY: the span has been taken, and has `len` bytes after its padding.
         Some(unsafe { self.place(self.align(span, align), len, threshold) })
+    }
+
+    /// `take` out of line, so that its inlined copy needs no code for alignment and saves no register.
+    #[cold]
+    #[cfg_attr(memcx_small, inline(always))]
+    #[cfg_attr(not(memcx_small), inline(never))]
+    fn take_rarely(&self, layout: Layout, effort: Effort) -> Option<NonNull<u8>> {
+        self.take(layout, effort)
     }
 
     /// Makes a run of the bytes of a span that come before a multiple of `align`, and returns the rest.

@@ -11,7 +11,7 @@ impl Body<Merging> {
     /// # Safety
     /// The span is a live chunk of this context, and `len` is a stride. If that is shorter, the rest is
     /// not used again.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn resize(&self, chunk: Span, len: usize) -> Resized {
         let (blocks, cursor) = (self.blocks(), self.cursor_span());
         if len == chunk.len() {

@@ -278,7 +278,7 @@ impl Blocks {
 
     /// Counts blocks as no longer held, and takes them off the limits. The peak is kept here, and not
     /// when blocks are added, since deleting a context never needs it.
-    #[cfg_attr(not(memcx_small), inline)]
+    #[cfg_attr(not(memcx_small), inline(always))]
     pub fn count_out(&self, blocks: usize, bytes: usize) {
         self.peak.set(self.peak.get().max(self.grown.get()));
         self.count.set(self.count.get() - blocks);

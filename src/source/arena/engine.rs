@@ -40,23 +40,6 @@ pub const fn capacity(len: usize) -> usize {
     if run < stride(0) { 0 } else { run - 1 }
 }
 
-/// Frees the front of a run, up to where a block of at most `most` bytes should start.
-///
-/// # Safety
-/// The run has been taken for this request, and `most` is a stride of at least its least size.
-#[cold]
-#[cfg_attr(not(memcx_small), inline(never))]
-unsafe fn skip_front(runs: Runs, run: Span, most: usize, request: &Request) -> Span {
-    let align = request.least().align();
-    let mut skip = arith::padding(run.start().addr().get(), align);
-    // Blocks that come and go are cut from the bottom, where a lasting one would split them up.
-    if request.is_lasting() {
-        skip += arith::round_down((run.len() - skip).saturating_sub(most), align);
-    }
-    // SAFETY: what is left has the least size, or else `most` bytes.
-    unsafe { runs.skip(run, skip) }
-}
-
 impl Engine {
     /// It grants nothing.
     pub const EMPTY: Self = Self { runs: None, used: 0, peak: 0, grants: 0 };
@@ -91,16 +74,37 @@ impl Engine {
 
     /// Takes about the shortest run that has the least size, and not the wish, so that small runs
     /// get used.
-    #[inline]
+    #[inline(always)]
     pub fn acquire(&mut self, request: &Request) -> Option<NonNull<[u8]>> {
+        if request.least().align() > GRAIN || request.is_lasting() {
+            return self.cut_rarely(request);
+        }
+        self.cut(request)
+    }
+
+    /// `cut` out of line, so that its inlined copy has no front to skip and saves no register.
+    #[cold]
+    #[cfg_attr(memcx_small, inline(always))]
+    #[cfg_attr(not(memcx_small), inline(never))]
+    fn cut_rarely(&mut self, request: &Request) -> Option<NonNull<[u8]>> {
+        self.cut(request)
+    }
+
+    #[cfg_attr(not(memcx_small), inline(always))]
+    fn cut(&mut self, request: &Request) -> Option<NonNull<[u8]>> {
         let (runs, least, align) = (self.runs?, request.least().size(), request.least().align());
         // SAFETY: the table is this value's alone.
         let mut run = unsafe { runs.take(stride(least), align, Effort::Last) }?;
         let share = arith::round_down(run.len() / SHARE, GRAIN).max(stride(request.usual().size()));
         let most = stride(request.wish()).min(share);
         if align > GRAIN || request.is_lasting() {
-            // SAFETY: the run has been taken, and has room at this alignment.
-            run = unsafe { skip_front(runs, run, most, request) };
+            let mut skip = arith::padding(run.start().addr().get(), align);
+            // Blocks that come and go are cut from the bottom, where a lasting one would split them up.
+            if request.is_lasting() {
+                skip += arith::round_down((run.len() - skip).saturating_sub(most), align);
+            }
+            // SAFETY: the run has been taken. What is left has the least size, or else `most` bytes.
+            run = unsafe { runs.skip(run, skip) };
         }
         let (start, len) = (run.start(), run.len().min(most));
         // SAFETY: the run has been taken, and `len` is a stride within it.

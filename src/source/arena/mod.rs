@@ -84,7 +84,7 @@ impl<const N: usize, L: Lock> StaticArena<N, L> {
         unsafe { self.engine.with(open_and_work) }
     }
 
-    #[inline]
+    #[cfg_attr(not(memcx_small), inline(always))]
     fn grant(&self, request: &Request) -> Option<NonNull<[u8]>> {
         // SAFETY: the closure cannot reach the arena.
         unsafe { self.with_open(|engine| engine.acquire(request)) }
@@ -143,7 +143,7 @@ impl<'mem, L: Lock> Arena<'mem, L> {
         unsafe { self.engine.with(|engine| engine.usage(self.len)) }
     }
 
-    #[inline]
+    #[cfg_attr(not(memcx_small), inline(always))]
     fn grant(&self, request: &Request) -> Option<NonNull<[u8]>> {
         // SAFETY: the closure cannot reach the arena.
         unsafe { self.engine.with(|engine| engine.acquire(request)) }
@@ -160,7 +160,7 @@ macro_rules! source {
                 self.acquire_within(Request::new(layout))
             }
 
-            #[inline]
+            #[inline(always)]
             fn acquire_within(&self, request: Request) -> Result<NonNull<[u8]>, AllocError> {
                 self.grant(&request).ok_or(AllocError::OutOfMemory)
             }
@@ -171,7 +171,7 @@ macro_rules! source {
                 unsafe { self.engine.with(|engine| engine.release(block, layout)) }
             }
 
-            #[inline]
+            #[inline(always)]
             unsafe fn resize_within(
                 &self,
                 block: NonNull<u8>,
