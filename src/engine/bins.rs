@@ -53,6 +53,12 @@ pub const fn bin_up_to(len: usize, cap: usize) -> usize {
     if len < EXACT { len / GRAIN - 1 } else { inexact_bin(if len < cap { len } else { cap }) }
 }
 
+/// Whether two lengths are in one bin. It is quick, and misses some that are.
+#[inline(always)]
+pub const fn surely_share_bin(len: usize, other: usize) -> bool {
+    len >= LINEAR && len ^ other <= len / 4
+}
+
 /// The length from which runs share the last bin, in a table that tells them apart up to `longest`.
 #[inline(always)]
 pub const fn cap_for(longest: usize) -> usize {
@@ -70,6 +76,15 @@ const _: () = assert!(inexact_bin(LONGEST) < Bitmap::BITS as usize);
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn lengths_that_surely_share_a_bin_do() {
+        let lens = || (GRAIN..20_000).step_by(GRAIN);
+        let pairs = lens().flat_map(|len| lens().map(move |other| (len, other)));
+        let mut sharing = pairs.filter(|&(len, other)| surely_share_bin(len, other)).peekable();
+        assert!(sharing.peek().is_some());
+        assert!(sharing.all(|(len, other)| inexact_bin(len) == inexact_bin(other)));
+    }
 
     #[test]
     fn bins_rise_with_the_length_and_none_is_skipped() {

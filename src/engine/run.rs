@@ -159,15 +159,23 @@ impl<const HIDDEN: bool> Memory<HIDDEN> {
     /// Writes all of a run but its links.
     #[inline(always)]
     pub unsafe fn set_len(run: Span) {
-        let (first, end) = (run.start().cast::<usize>(), run.end().cast::<usize>());
-        // SAFETY: a sliver is one word, and a run that is longer than a tiny one has at least three.
+        // SAFETY: a sliver is one word.
         unsafe {
             if !is_listed(run.len()) {
-                Self::store(first, SLIVER);
+                Self::store(run.start().cast(), SLIVER);
             } else if !is_tiny(run.len()) {
-                Self::store(first.add(2), run.len().to_le());
-                Self::store(end.sub(1), run.len().to_le());
+                Self::set_usual_len(run);
             }
+        }
+    }
+
+    /// The same for a run that is known to be a usual one.
+    #[inline(always)]
+    pub unsafe fn set_usual_len(run: Span) {
+        // SAFETY: a usual run has at least three words.
+        unsafe {
+            Self::store(run.start().cast::<usize>().add(2), run.len().to_le());
+            Self::store(run.end().cast::<usize>().sub(1), run.len().to_le());
         }
     }
 }

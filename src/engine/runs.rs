@@ -1,6 +1,6 @@
 //! A table of runs, and taking, merging and freeing in it.
 
-use super::bins::{Bitmap, EXACT, bin_up_to, cap_for};
+use super::bins::{Bitmap, EXACT, bin_up_to, cap_for, surely_share_bin};
 use super::run::{Back, Link, Memory, is_listed, is_tiny};
 use super::{BELOW_RUN, STRIDE_MIN, Span, USED};
 use crate::base::arith::{GRAIN, WORD, padding};
@@ -355,6 +355,25 @@ impl<const HIDDEN: bool> Runs<HIDDEN> {
             }
         }
         span
+    }
+
+    /// Frees a used span that has no run above it, if it has one below that can stay on its list, and
+    /// `allows` the run that they would make. Says whether it did.
+    #[inline(always)]
+    pub unsafe fn lengthen_below(span: Span, allows: impl FnOnce(Span) -> bool) -> bool {
+        // SAFETY: the byte below the span says whether a run ends there.
+        unsafe {
+            if Self::tag(span.start) & USED != 0 {
+                return false;
+            }
+            let len = Memory::<HIDDEN>::len_below(span.start);
+            let run = Span::new(span.start.sub(len), len + span.len);
+            let lengthens = surely_share_bin(len, run.len) && allows(run);
+            if lengthens {
+                Memory::<HIDDEN>::set_usual_len(run);
+            }
+            lengthens
+        }
     }
 
     /// Frees a used span.

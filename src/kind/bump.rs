@@ -49,6 +49,8 @@ pub(crate) struct State {
 impl Cutter for Bump {
     type State = State;
 
+    const IS_INLINED_FOR_ANY: bool = true;
+
     #[inline(always)]
     unsafe fn init(body: NonNull<Body<Self>>, _: InitArgs) {
         // SAFETY: the body starts with its header, and the keeper has room for the state.

@@ -125,6 +125,9 @@ pub(crate) trait Cutter: Sized + 'static {
     /// Whether it uses the engine, whose heads follow the state and whose sentinel precedes the payload.
     const MERGES: bool = false;
 
+    /// Whether a caller that does not know the kind has its fast paths inlined.
+    const IS_INLINED_FOR_ANY: bool = false;
+
     /// Whether `resize` never refuses a chunk that must shrink in place.
     const SHRINKS_IN_PLACE: bool = false;
 

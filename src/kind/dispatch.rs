@@ -2,7 +2,7 @@
 
 use super::cutter::{Body, Cutter};
 use super::driver;
-use crate::base::error::Result;
+use crate::base::{error::Result, poison};
 use crate::raw::blocks::Outgoing;
 use crate::raw::header::Header;
 use crate::raw::mode::AllocMode;
@@ -18,13 +18,56 @@ use core::{alloc::Layout, ptr::NonNull};
 #[expect(private_bounds, reason = "seals the trait, and keeps the supertrait's methods private")]
 pub trait Kind: Dispatch {}
 
+/// Whether a caller that does not know the cutter has left its fast paths untried. Under the checking
+/// tools the driver tries them.
+#[inline(always)]
+const fn owes_fast_path<C: Cutter>() -> bool {
+    !C::IS_INLINED_FOR_ANY && !poison::ACTIVE
+}
+
+/// Allocates for a caller that does not know the cutter. It is apart from the driver so that the fast
+/// path saves no register.
+///
+/// # Safety
+/// As for `driver::alloc`.
+unsafe fn alloc<C: Cutter>(
+    header: &Header,
+    _: Private,
+    layout: Layout,
+    mode: AllocMode,
+) -> Result<NonNull<u8>> {
+    // SAFETY: the header has this cutter.
+    unsafe {
+        if owes_fast_path::<C>()
+            && let Some(chunk) = C::alloc_fast(Body::around(header), layout)
+        {
+            return Ok(chunk);
+        }
+        driver::alloc::<C, _>(header, Private, layout, mode)
+    }
+}
+
+/// The same for a free.
+///
+/// # Safety
+/// As for `driver::free`.
+unsafe fn free<C: Cutter>(header: &Header, _: Private, ptr: NonNull<u8>, layout: Layout) {
+    let chunk = header.blocks().recover(ptr);
+    // SAFETY: the header has this cutter, and the chunk goes to one of the two.
+    unsafe {
+        if !(owes_fast_path::<C>() && C::free_fast(Body::around(header), chunk, layout)) {
+            driver::free::<C, _>(header, Private, ptr, layout);
+        }
+    }
+}
+
 /// The table for a private context with the cutter `C`.
 #[inline(always)]
 const fn ops_of<C: Cutter>() -> &'static Ops {
     &const {
         Ops {
-            alloc: driver::alloc::<C, Private>,
-            free: driver::free::<C, Private>,
+            alloc: alloc::<C>,
+            free: free::<C>,
             realloc: driver::realloc::<C, Private>,
             // SAFETY: the header has this cutter, and the entry has the cutter's contract.
             reset: |header| unsafe { C::reset(Body::around(header)) },
@@ -81,16 +124,27 @@ pub(crate) trait Dispatch: Sized + 'static {
         }
     }
 
+    /// A kind with two cutters inlines only the fast paths of `Ample`.
     #[inline(always)]
     unsafe fn alloc(header: &Header, layout: Layout, mode: AllocMode) -> Result<NonNull<u8>> {
         // SAFETY: the header is of this kind.
-        unsafe { by_cutter!(header, driver::alloc(layout, mode)) }
+        unsafe {
+            if Self::Ample::MERGES == Self::Bounded::MERGES || !Self::is_bounded(header) {
+                return driver::alloc::<Self::Ample, _>(header, Private, layout, mode);
+            }
+            alloc::<Self::Bounded>(header, Private, layout, mode)
+        }
     }
 
     #[inline(always)]
     unsafe fn free(header: &Header, ptr: NonNull<u8>, layout: Layout) {
         // SAFETY: the header is of this kind, and the contract is the driver's.
-        unsafe { by_cutter!(header, driver::free(ptr, layout)) }
+        unsafe {
+            if Self::Ample::MERGES == Self::Bounded::MERGES || !Self::is_bounded(header) {
+                return driver::free::<Self::Ample, _>(header, Private, ptr, layout);
+            }
+            free::<Self::Bounded>(header, Private, ptr, layout)
+        }
     }
 
     #[inline(always)]

@@ -24,22 +24,22 @@ unsafe impl<L: Lock> BlockSource for SharedContext<L> {
 
     fn acquire_within(&self, request: Request) -> Result<NonNull<[u8]>, AllocError> {
         let header = self.header_or_create()?;
-        let mut need = Need::new(request, Purpose::Loan);
-        let mut lend = || {
-            self.with_lock(|| header.blocks().clip(&mut need))?;
-            driver::obtain(header, self, &mut need, |block| block)
+        let lend = || {
+            let need =
+                self.with_lock(|| header.blocks().clip(Need::new(request, Purpose::Loan)))?;
+            driver::obtain(header, self, need, |block| block)
         };
         let mut lent = lend();
         // The context's own empty blocks must not be why it refuses.
         if lent.is_err() && self.release_spares() {
             lent = lend();
         }
-        if let Err(error) = lent
-            && !request.is_tentative()
-        {
-            self.with_lock(|| header.blocks().refuse(error, need.refused_bytes));
-        }
-        lent
+        lent.map_err(|refusal| {
+            if !request.is_tentative() {
+                self.with_lock(|| header.blocks().refuse(refusal));
+            }
+            refusal.error
+        })
     }
 
     unsafe fn release(&self, block: NonNull<u8>, layout: Layout) {

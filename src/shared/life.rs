@@ -100,7 +100,7 @@ impl<L: Lock> SharedContext<L> {
             if is_used? || self.header().is_some() {
                 return Ok(());
             }
-            request = request.at_most(0);
+            request = request.only_least();
         }
     }
 }

@@ -125,7 +125,7 @@ unsafe impl<S: BlockSource> BlockSource for Quota<S> {
         let mut result = self.acquire_reserved(request);
         // The source may have rounded the block up past the quota.
         if result == Err(AllocError::LimitExceeded) && !request.is_exact() {
-            result = self.acquire_reserved(request.at_most(0));
+            result = self.acquire_reserved(request.only_least());
         }
         if result.is_err() {
             self.used.fetch_sub(layout.size(), Relaxed);

@@ -99,6 +99,12 @@ impl Request {
         self.wish == self.least.size()
     }
 
+    /// The same request for just the least size.
+    #[inline(always)]
+    pub(crate) const fn only_least(self) -> Self {
+        Self { marks: self.marks, ..Self::new(self.least) }
+    }
+
     /// The same request for just the usual size.
     #[inline(always)]
     pub(crate) const fn only_usual(self) -> Self {

@@ -12,7 +12,7 @@ use crate::base::poison;
 use crate::config::ErasedConfig;
 use crate::engine::Table;
 use crate::kind::{Body, Cutter, InitArgs, LARGEST_BODY};
-use crate::raw::blocks::{Blocks, NewKeeper};
+use crate::raw::blocks::{Blocks, NewKeeper, Refusal};
 use crate::raw::family::Family;
 use crate::raw::growth::Growth;
 use crate::raw::header::Header;
@@ -71,8 +71,8 @@ fn limits_of(parent: Option<&Header>) -> Chain<'_> {
 /// Counts a failure to create a context as its parent's, as `Blocks::refuse` does.
 #[cold]
 #[inline(never)]
-pub fn refuse(parent: Option<&Header>, error: AllocError, refused_bytes: usize) -> AllocError {
-    parent.map_or(error, |parent| parent.blocks().refuse(error, refused_bytes))
+pub fn refuse(parent: Option<&Header>, error: AllocError, bytes: usize) -> AllocError {
+    parent.map_or(error, |parent| parent.blocks().refuse(Refusal { error, bytes }))
 }
 
 /// Counts a keeper of `bytes` that a limit has no room for. The context's own limit is the nearest, but

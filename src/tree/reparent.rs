@@ -3,6 +3,7 @@
 use super::walk::subtree;
 use crate::base::error::AllocError;
 use crate::base::flags::Flags;
+use crate::raw::blocks::Refusal;
 use crate::raw::family::Family;
 use crate::raw::header::Header;
 use crate::raw::status::Marks;
@@ -45,7 +46,7 @@ unsafe fn move_charge(top: &Header, old: &Header, new: &Header) -> bool {
     // The bytes come off first, so that a limit above both parents does not count them twice.
     from.discharge(bytes);
     if !to.try_charge(bytes) {
-        new.blocks().refuse(AllocError::LimitExceeded, bytes);
+        new.blocks().refuse(Refusal { error: AllocError::LimitExceeded, bytes });
         from.charge(bytes);
         return false;
     }

@@ -58,6 +58,16 @@ fn a_default_keeper_fits_any_limit_on_a_source_that_rounds_up() {
 }
 
 #[test]
+fn a_default_keeper_fits_what_a_limit_has_left_when_the_source_rounds_up_far() {
+    for plan in kinds() {
+        let source = Spy::new();
+        source.record().granule = Some(512);
+        let parent = plan.keeper(KIB).limit(KIB + 1000).root(&source);
+        assert_eq!(plan.try_child(&parent).map(|child| child.stats().held), Ok(512));
+    }
+}
+
+#[test]
 fn a_limit_counts_every_descendant_in_any_source() {
     for plan in kinds() {
         let (near, root) = plan.keeper(KIB).limit(32 * KIB).start();

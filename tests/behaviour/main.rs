@@ -16,6 +16,7 @@ mod formatting;
 mod generation;
 mod giving_back;
 mod growing;
+mod idle;
 mod kinds;
 mod large_chunks;
 mod layouts;

@@ -173,3 +173,20 @@ fn blocks_that_are_cut_short_or_trimmed_go_back_zeroed() {
         assert!(found.iter().all(is_right), "{flags:?}: {found:?}");
     }
 }
+
+#[test]
+fn a_reset_zeroes_the_last_slot_of_a_keeper_that_is_not_in_whole_grains() {
+    for (size, keeper) in (4..=64).step_by(4).flat_map(|size| [(size, 508), (size, 1020)]) {
+        let plan = Plan::new(Kind::Slab).slot(size, 4).keeper(keeper);
+        let (_source, mut root) = plan.flags(Flags::WIPE | Flags::NO_GROW).start();
+        let slot = layout(size, 4);
+        let fill = |cx: &Context| Vec::from_iter(std::iter::from_fn(|| cx.alloc_layout(slot).ok()));
+        // SAFETY: each chunk is new, and has this size.
+        fill(&root).iter().for_each(|chunk| unsafe { chunk.write_bytes(0xA5, size) });
+        root.reset();
+        for chunk in fill(&root) {
+            // SAFETY: the chunk is live, and the test has written its last byte, or the reset has.
+            assert_ne!(unsafe { chunk.add(size - 1).read() }, 0xA5, "{size} in {keeper}");
+        }
+    }
+}

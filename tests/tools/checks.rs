@@ -36,11 +36,11 @@ impl Chunk {
         unsafe { byte.write(!byte.read()) };
     }
 
-    /// Whether the chunk has the pattern, past the words that a free list may use. It must be in
+    /// Whether the chunk has the pattern, past the three words that describe free memory. It must be in
     /// the keeper.
     fn has_pattern(self) -> bool {
         // SAFETY: the keeper is live.
-        (16..self.layout.size()).all(|offset| unsafe { self.byte(offset).read() } == FREED)
+        (24..self.layout.size()).all(|offset| unsafe { self.byte(offset).read() } == FREED)
     }
 }
 
@@ -80,6 +80,16 @@ fn right_use_is_quiet() {
 fn freeing_size_zero_is_quiet() {
     with_chunks_of(&[layout(0, 1), layout(0, 8), layout(0, 4096)], |root, victim, chunk| {
         chunk.free_in(&victim);
+        assert_eq!(root.check(), Ok(()));
+    });
+}
+
+#[test]
+fn growing_size_zero_is_quiet() {
+    with_victims(&[&SETS, &KINDS[1..]].concat(), |root, victim| {
+        let empty = victim.alloc_layout(layout(0, 8)).unwrap();
+        // SAFETY: the chunk is live with that layout.
+        assert!(unsafe { victim.realloc(empty, layout(0, 8), layout(8, 8)) }.is_ok());
         assert_eq!(root.check(), Ok(()));
     });
 }

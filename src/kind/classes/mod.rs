@@ -88,6 +88,8 @@ impl Class {
 impl Cutter for Classes {
     type State = State;
 
+    const IS_INLINED_FOR_ANY: bool = true;
+
     #[inline(always)]
     unsafe fn init(body: NonNull<Body<Self>>, _: InitArgs) {
         let state = Body::state_place(body);

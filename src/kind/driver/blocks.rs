@@ -1,8 +1,7 @@
 //! The calls of a source, with what the limits need before and after each.
 
 use super::Access;
-use crate::base::error::Result;
-use crate::raw::blocks::{Need, Outgoing};
+use crate::raw::blocks::{Need, Outgoing, Refusal};
 use crate::raw::header::Header;
 use crate::raw::source_ref::Grant;
 use crate::source::Bounds;
@@ -15,22 +14,22 @@ use core::{alloc::Layout, ptr::NonNull};
 pub(crate) fn obtain<A: Access, T>(
     header: &Header,
     access: A,
-    need: &mut Need,
+    Need { mut request, purpose }: Need,
     take_in: impl Fn(Grant) -> T,
-) -> Result<T> {
+) -> Result<T, Refusal> {
     let (blocks, source) = (header.blocks(), access.source(header));
     loop {
-        let block = source.acquire(&need.request)?;
-        let error = match access.locked(|| blocks.admit(block, need).map(|()| take_in(block))) {
-            Ok(taken) => return Ok(taken),
-            Err(error) => error,
-        };
-        // SAFETY: the source has just granted the block.
-        unsafe { source.decline(block, &need.request) };
-        if need.request.is_exact() {
-            return Err(error);
+        let block = source.acquire(&request)?;
+        let taken = access.locked(|| blocks.admit(block, purpose).map(|()| take_in(block)));
+        if taken.is_ok() {
+            return taken;
         }
-        (need.request, need.refused_bytes) = (need.request.at_most(0), 0);
+        // SAFETY: the source has just granted the block.
+        unsafe { source.decline(block, &request) };
+        if request.is_exact() {
+            return taken;
+        }
+        request = request.only_least();
     }
 }
 

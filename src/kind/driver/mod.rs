@@ -14,7 +14,7 @@ use super::cutter::{Body, Cutter};
 use crate::base::arith::dangling;
 use crate::base::error::{AllocError, Result};
 use crate::base::poison;
-use crate::raw::blocks::Outgoing;
+use crate::raw::blocks::{Outgoing, Refusal};
 use crate::raw::header::Header;
 use crate::raw::mode::AllocMode;
 use crate::raw::ops::Private;
@@ -73,10 +73,10 @@ unsafe fn hand_out(header: &Header, chunk: NonNull<u8>, layout: Layout) -> NonNu
     chunk
 }
 
-/// Whether the caller has had no way to try the cutter's fast paths, or has tried only the classes'.
+/// Whether the caller has had no way to try the cutter's fast paths.
 #[inline(always)]
-const fn owes_fast_path<C: Cutter, A: Access>() -> bool {
-    A::IS_SHARED || poison::ACTIVE || C::MERGES && usize::BITS >= 64
+const fn owes_fast_path<A: Access>() -> bool {
+    A::IS_SHARED || poison::ACTIVE
 }
 
 /// Allocates a chunk without the source. It counts no refusal.
@@ -92,7 +92,7 @@ pub(crate) unsafe fn take<C: Cutter, A: Access>(
     // SAFETY: the header has this cutter.
     let (body, padded) = (unsafe { Body::<C>::around(header) }, poison::pad(layout).ok()?);
     access.locked(|| {
-        let chunk = if owes_fast_path::<C, A>() { C::alloc_fast(body, padded) } else { None };
+        let chunk = if owes_fast_path::<A>() { C::alloc_fast(body, padded) } else { None };
         let chunk = chunk.or_else(|| C::alloc_held(body, padded))?;
         // SAFETY: the chunk is new, and has the padded size.
         Some(unsafe { hand_out(header, chunk, layout) })
@@ -125,17 +125,17 @@ pub(crate) unsafe fn grow<C: Cutter, A: Access>(
 ) -> Result<NonNull<u8>> {
     debug_assert!(layout.size() != 0);
     // SAFETY: the header has this cutter.
-    let (body, mut refused_bytes) = (unsafe { Body::<C>::around(header) }, 0);
-    let error = match alloc_in_new_block(body, access, layout, mode, &mut refused_bytes) {
+    let body = unsafe { Body::<C>::around(header) };
+    let refusal = match alloc_in_new_block(body, access, layout, mode) {
         Ok(chunk) => return Ok(chunk),
-        Err(error) => error,
+        Err(refusal) => refusal,
     };
     access.locked(move || {
         match poison::pad(layout).ok().and_then(|padded| C::alloc_last_resort(body, padded)) {
             // SAFETY: the chunk is new, and has the padded size.
             Some(chunk) => Ok(unsafe { hand_out(header, chunk, layout) }),
-            None if mode.contains(AllocMode::TENTATIVE) => Err(error),
-            None => Err(header.blocks().refuse(error, refused_bytes)),
+            None if mode.contains(AllocMode::TENTATIVE) => Err(refusal.error),
+            None => Err(header.blocks().refuse(refusal)),
         }
     })
 }
@@ -146,30 +146,26 @@ fn alloc_in_new_block<C: Cutter, A: Access>(
     access: A,
     layout: Layout,
     mode: AllocMode,
-    refused_bytes: &mut usize,
-) -> Result<NonNull<u8>> {
+) -> core::result::Result<NonNull<u8>, Refusal> {
     let (header, padded, mut out) = (body.header(), poison::pad(layout)?, Outgoing::NONE);
     let need = access.locked(|| {
         if body.blocks().is_frozen() || mode.contains(AllocMode::NO_GROW) {
-            return Err(AllocError::WouldGrow);
+            return Err(AllocError::WouldGrow.into());
         }
         // A spare block had no room for this chunk, and must not be the reason why it is refused.
         C::retire_spares(body, &mut out);
-        let mut need = C::need(body, padded).ok_or(AllocError::TooLarge)?;
-        body.blocks().clip(&mut need).inspect_err(|_| *refused_bytes = need.refused_bytes)?;
-        Ok(need)
+        body.blocks().clip(C::need(body, padded).ok_or(AllocError::TooLarge)?)
     });
     // SAFETY: the blocks have just left this context.
     unsafe { release(header, access, out) };
     let mut need = need?;
     need.request = need.request.tentative_if(mode.contains(AllocMode::TENTATIVE));
-    let chunk = obtain(header, access, &mut need, |block| {
+    obtain(header, access, need, |block| {
         poison::close(block.cast(), block.len());
         // SAFETY: the block has been admitted for this need. The chunk is new, and has the padded
         // size.
         unsafe { hand_out(header, C::alloc_in(body, block, padded), layout) }
-    });
-    chunk.inspect_err(|_| *refused_bytes = need.refused_bytes)
+    })
 }
 
 /// # Safety
@@ -195,7 +191,7 @@ pub(crate) unsafe fn free<C: Cutter, A: Access>(
             unsafe {
                 poison::fill(chunk, padded.size());
                 poison::close(chunk, padded.size());
-                if !(owes_fast_path::<C, A>() && C::free_fast(body, chunk, padded)) {
+                if !(owes_fast_path::<A>() && C::free_fast(body, chunk, padded)) {
                     C::free(body, chunk, padded, &mut out);
                 }
             }

@@ -1,7 +1,7 @@
 //! Freeing a chunk, and deciding whether an empty block stays.
 
 use super::{Body, CURSOR, KEEPER, Merging, OWN, Runs};
-use crate::base::arith::last_byte;
+use crate::base::arith::{GRAIN, last_byte, round_down};
 use crate::engine::{Span, USED, stride};
 use crate::raw::blocks::{FIRST, Outgoing};
 use core::ptr::NonNull;
@@ -27,6 +27,39 @@ impl Body<Merging> {
                 && self.cursor().follows(chunk, stride(size))
                 && Runs::tag(chunk) & (USED | FIRST) == USED
                 && self.cursor().uncut(chunk, stride(size))
+        }
+    }
+
+    /// Frees the oldest chunk of a queue, which follows the cursor or a long run, and says whether it
+    /// did. It leaves a chunk to `free` if that would merge upwards, or empty a block.
+    ///
+    /// # Safety
+    /// As for `free`, if the result is `true`.
+    #[inline(always)]
+    pub(super) unsafe fn free_in_order(&self, chunk: Span) -> bool {
+        let (blocks, cursor) = (self.blocks(), self.cursor_span());
+        // SAFETY: a live chunk ends in its tag. With this one, it is in a payload and has no run above.
+        // What touches it is in the same block.
+        unsafe {
+            if Runs::tag(chunk.end()) != USED || chunk.end() == cursor.start() {
+                return false;
+            }
+            if chunk.start() == cursor.end() && self.is_ring() {
+                let span = Span::new(cursor.start(), cursor.len() + chunk.len());
+                let keeps_block = Self::block_around(span).is_none();
+                if keeps_block {
+                    self.aim(span);
+                }
+                return keeps_block;
+            }
+            let is_freed = Runs::lengthen_below(chunk, |run| {
+                run.end().addr().get() != round_down(blocks.keeper_end(), GRAIN)
+                    && Self::block_around(run).is_none()
+            });
+            if is_freed {
+                blocks.add_spare(chunk.len());
+            }
+            is_freed
         }
     }
 

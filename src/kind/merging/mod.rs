@@ -162,8 +162,13 @@ impl Cutter for Merging {
 
     #[inline(always)]
     unsafe fn free_fast(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout) -> bool {
-        // SAFETY: the contract is the same.
-        unsafe { body.rewind(chunk, layout.size()) }
+        // Below 64 bits, blocks are too small for a queue to gain what the second path costs.
+        let may_be_in_order = usize::BITS >= 64 && layout.size() != 0;
+        // SAFETY: the contract is the same, and a chunk with a size takes its stride.
+        unsafe {
+            body.rewind(chunk, layout.size())
+                || may_be_in_order && body.free_in_order(Span::new(chunk, stride(layout.size())))
+        }
     }
 
     #[inline(always)]

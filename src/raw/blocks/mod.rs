@@ -7,7 +7,7 @@ mod record;
 mod walk;
 
 pub use lifted::Lifted;
-pub use need::{Need, Purpose};
+pub use need::{Need, Purpose, Refusal};
 pub use outgoing::Outgoing;
 pub use record::{Block, FIRST, ORDINARY_MAX, OWN_RECORD, RECORD};
 

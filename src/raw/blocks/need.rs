@@ -3,7 +3,7 @@
 use super::Blocks;
 use super::record::{ORDINARY_MAX, OWN_RECORD, RECORD};
 use crate::base::arith::GRAIN;
-use crate::base::error::{AllocError, Result};
+use crate::base::error::AllocError;
 use crate::raw::source_ref::Grant;
 use crate::source::Request;
 use core::alloc::Layout;
@@ -19,17 +19,31 @@ pub enum Purpose {
 }
 
 /// The block that a context needs.
+#[derive(Clone, Copy)]
 pub struct Need {
     pub request: Request,
     pub purpose: Purpose,
-    /// Once it has been refused, the bytes that a limit had no room for, or zero.
-    pub refused_bytes: usize,
+}
+
+/// Why there is no block. It has not been counted yet.
+#[derive(Clone, Copy)]
+pub struct Refusal {
+    pub error: AllocError,
+    /// The bytes that a limit had no room for, or zero.
+    pub bytes: usize,
+}
+
+impl From<AllocError> for Refusal {
+    #[inline(always)]
+    fn from(error: AllocError) -> Self {
+        Self { error, bytes: 0 }
+    }
 }
 
 impl Need {
     #[inline(always)]
     pub fn new(request: Request, purpose: Purpose) -> Self {
-        Self { request, purpose, refused_bytes: 0 }
+        Self { request, purpose }
     }
 
     /// An ordinary block with a payload of at least `len` bytes, a multiple of `GRAIN`. The other two
@@ -67,44 +81,42 @@ impl Need {
 impl Blocks {
     /// Cuts a request down to the room that the limits have.
     #[inline(always)]
-    pub fn clip(&self, need: &mut Need) -> Result<()> {
+    pub fn clip(&self, need: Need) -> Result<Need, Refusal> {
         let (room, least) = (self.limits().room(), need.request.least().size());
-        if room < need.request.wish() {
-            need.request = need.request.at_most(room);
-            if room < least {
-                need.refused_bytes = least;
-                return Err(AllocError::LimitExceeded);
-            }
+        if room >= need.request.wish() {
+            Ok(need)
+        } else if room >= least {
+            Ok(Need { request: need.request.at_most(room), ..need })
+        } else {
+            Err(Refusal { error: AllocError::LimitExceeded, bytes: least })
         }
-        Ok(())
     }
 
     /// Counts a block that has been granted, unless it cannot be used. The source may have granted
     /// more than the wish, or another CPU may have taken the room.
     #[inline(always)]
-    pub fn admit(&self, block: Grant, need: &mut Need) -> Result<()> {
-        let is_usable = match need.purpose {
+    pub fn admit(&self, block: Grant, purpose: Purpose) -> Result<(), Refusal> {
+        let is_usable = match purpose {
             Purpose::Ordinary => block.len() <= ORDINARY_MAX,
             Purpose::Own => !self.in_keeper(block.cast()),
             Purpose::Loan => true,
         };
         if !is_usable {
-            return Err(AllocError::OutOfMemory);
+            return Err(AllocError::OutOfMemory.into());
         }
         if !self.limits().try_charge(block.len()) {
-            need.refused_bytes = block.len();
-            return Err(AllocError::LimitExceeded);
+            return Err(Refusal { error: AllocError::LimitExceeded, bytes: block.len() });
         }
         self.count_in(1, block.len());
         Ok(())
     }
 
-    /// Counts a failed request, here and in the nearest limit that has no room for `refused_bytes`. It
+    /// Counts a failed request, here and in the nearest limit that has no room for it. It
     /// passes the error on.
     #[cold]
     #[inline(never)]
-    pub fn refuse(&self, error: AllocError, refused_bytes: usize) -> AllocError {
-        self.limits().count_refusal(refused_bytes);
-        self.status.refuse(error)
+    pub fn refuse(&self, refusal: Refusal) -> AllocError {
+        self.limits().count_refusal(refusal.bytes);
+        self.status.refuse(refusal.error)
     }
 }

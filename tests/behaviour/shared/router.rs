@@ -184,3 +184,14 @@ fn a_current_that_panics_aborts_and_does_not_unwind() {
     let errors = String::from_utf8(output.unwrap().stderr).unwrap();
     assert!(errors.contains("cannot unwind"), "{errors}");
 }
+
+#[test]
+fn creation_ends_when_getting_the_keeper_is_what_fills_the_limit() {
+    static ROUTER: Router<System, Slot<Watchful>, Watchful> = Router::new(&System, Slot::new());
+    static SOURCE: Heap<Router<System, Slot<Watchful>, Watchful>> = Heap::new(&ROUTER);
+    static TOP: Shared = Shared::new(&SOURCE, Config::alloc_set("top").keeper(KIB).limit(32 * KIB));
+    static PAYER: Shared = TOP.child(Config::alloc_set("payer").keeper(KIB));
+    static LARGE: Shared = TOP.child(Config::alloc_set("large").keeper(16 * KIB));
+
+    assert_eq!(ROUTER.scope(&PAYER, || LARGE.init()), Ok(Err(AllocError::LimitExceeded)));
+}

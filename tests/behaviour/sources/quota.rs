@@ -2,7 +2,8 @@
 
 use super::{Block, churn};
 use crate::support::*;
-use memcx::{AllocError, source::Quota, testing::Failure};
+use memcx::source::{Quota, Request};
+use memcx::{AllocError, BlockSource, testing::Failure};
 
 #[test]
 fn it_counts_what_is_granted_and_never_passes_its_budget() {
@@ -64,4 +65,16 @@ fn a_lowered_budget_refuses_only_growth() {
     assert!(quota.used() < 24 * KIB && quota.used() == arena.usage().used);
     quota.set_max(48 * KIB);
     assert_eq!(chunk.resize(40 * KIB, 8), Ok(()));
+}
+
+#[test]
+fn a_block_that_is_rounded_up_past_the_budget_is_asked_for_again_at_its_least() {
+    let source = Spy::new();
+    source.record().granule = Some(512);
+    let request = Request::new(layout(40, 8)).with_usual(4 * KIB);
+    let quota = Quota::new(&source, 1000);
+    let block = quota.acquire_within(request).unwrap();
+    assert_eq!((block.len(), quota.used(), source.held()), (512, 512, 512));
+    // SAFETY: the block has this size, and is not used again.
+    unsafe { quota.release(block.cast(), layout(512, 8)) };
 }
