@@ -32,7 +32,8 @@ macro_rules! allocators {
         // SAFETY: these are the mode of both traits.
         // - A chunk lasts until a reset or delete. Neither can happen within the lifetime of this
         //   reference, or through it, and every copy reaches the same context.
-        // - The context's records are outside the size that is reported, so it touches no live byte.
+        // - The context's records are outside the size that is reported, so it touches no live
+        //   byte.
         // - A failed resize leaves every byte as it was.
         // - Nothing unwinds: no source or lock may, and these calls run no callback.
         unsafe impl<$($generics)*> $api::Allocator for $reference where $($bound)* {
@@ -98,8 +99,8 @@ allocators!(standard);
 #[cfg(all(feature = "allocator-api2-02", not(memcx_allocator)))]
 allocators!(api2);
 
-/// Any crate in a build can turn on allocator-api2's feature `nightly`, which makes its trait the one
-/// in `core`. No `cfg` tells of that, so a bound leaves the second implementation out.
+/// Any crate in a build can turn on allocator-api2's feature `nightly`, which makes its trait the
+/// one in `core`. No `cfg` tells of that, so a bound leaves the second implementation out.
 #[cfg(all(feature = "allocator-api2-02", memcx_allocator))]
 #[allow(dead_code, reason = "each build uses one of the two constants")]
 const _: () = {
@@ -126,8 +127,8 @@ const _: () = {
         type Answer = Self;
     }
 
-    // The first bound always holds. If the traits are one, the second denies it, so the compiler sees
-    // that the two never both apply. `for` keeps a false bound from being an error.
+    // The first bound always holds. If the traits are one, the second denies it, so the compiler
+    // sees that the two never both apply. `for` keeps a false bound from being an error.
     allocators!(standard where for<'a> Is<true>: Says<Answer = Is<true>>);
     allocators!(api2 where
         for<'a> Is<{ Error::<api2::AllocError>::IS_STANDARD }>: Says<Answer = Is<false>>);

@@ -2,7 +2,7 @@
 
 use crate::base::flags::Flags;
 use crate::kind::{
-    Kind, Listed, alloc_set::AllocSet, bump::Bump, generation::Generation, slab::Slab,
+    InitArgs, Kind, Listed, alloc_set::AllocSet, bump::Bump, generation::Generation, slab::Slab,
 };
 use crate::raw::growth::{Growth, at_least_one};
 use crate::raw::status::{InitialStatus, Marks};
@@ -39,6 +39,12 @@ pub(crate) struct ErasedConfig {
 }
 
 impl ErasedConfig {
+    #[inline(always)]
+    pub fn init_args(&self, longest_run: usize) -> InitArgs {
+        let is_queue = self.status.status().tag() == Generation::TAG;
+        InitArgs { chunk: self.chunk, longest_run, is_queue }
+    }
+
     /// The bounds on later blocks. A large keeper raises the default, since it shows that memory is
     /// not scarce.
     #[inline(always)]
@@ -109,9 +115,9 @@ impl<K> Config<K> {
     /// The size of the first block, header included. A size too small for the header is rounded
     /// up.
     ///
-    /// By default the source chooses: its [hint](crate::Hints), or on an arena up to 128 words. That
-    /// shrinks to what the source or a limit has left. Beyond 128 words it is at most an eighth of a
-    /// limit, to leave room for children.
+    /// By default the source chooses: its [hint](crate::Hints), or on an arena up to 128 words.
+    /// That shrinks to what the source or a limit has left. Beyond 128 words it is at most an
+    /// eighth of a limit, to leave room for children.
     pub const fn keeper(mut self, bytes: usize) -> Self {
         self.erased.keeper = Some(at_least_one(bytes));
         self

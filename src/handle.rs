@@ -102,7 +102,8 @@ impl<S, K: Kind> Root<S, K> {
     /// ```
     #[inline]
     pub fn source(&self) -> &S {
-        // SAFETY: a root's stored source is the `S` that it was created with, and the type is invariant.
+        // SAFETY: a root's stored source is the `S` that it was created with, and the type is
+        // invariant.
         unsafe { self.header().blocks().stored().downcast() }
     }
 
@@ -220,7 +221,8 @@ impl<'parent, K: Kind> Child<'parent, K> {
     /// Gives up the handle. The context lives until its parent is reset or deleted.
     #[inline]
     pub fn leak(self) -> &'parent Context<K> {
-        // SAFETY: the context is live for `'parent`: without its handle, only the parent can delete the context.
+        // SAFETY: the context is live for `'parent`: without its handle, only the parent can delete
+        // the context.
         unsafe { ManuallyDrop::new(self).context.as_ref() }
     }
 

@@ -42,7 +42,7 @@
 //! | [`AllocSet`] | of any size, freed in any order | reuses it; in bounded memory, merges it and returns empty blocks | a byte and rounding to 8, or a size class |
 //! | [`Bump`] | freed together | takes back only the newest | rounding to 8 bytes |
 //! | [`Slab`] | of one layout | reuses it; returns empty blocks | a word |
-//! | [`Generation`] | freed oldest first | merges it; returns empty blocks | a word |
+//! | [`Generation`] | freed oldest first | merges it; returns empty blocks | a byte and rounding to 8 |
 //!
 //! Every kind serves every [`Layout`](core::alloc::Layout). A chunk too large for the context's
 //! blocks gets a block of its own if it finds no room, and `free` gives that back at once.
@@ -70,7 +70,7 @@
 //!
 //! Whatever can need memory returns a `Result`, and an [`AllocError`] names the cause. A failure
 //! leaks nothing, and leaves every chunk as it was. Before it fails, a context gives back an empty
-//! block that it was keeping, and tries smaller blocks, down to what the request needs. The crate
+//! block that it was keeping, and takes as small a block as the request needs. The crate
 //! does not panic, recurse over the tree, or keep global state, but for the thread-local slot of
 //! `router::PerThread`.
 //!

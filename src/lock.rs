@@ -9,9 +9,9 @@
 
 use core::{cell::UnsafeCell, marker::PhantomData};
 
-/// A lock for an [`Arena`](crate::source::Arena), a [`StaticArena`](crate::source::StaticArena),
-/// [`Pages`](crate::source::Pages) or a [`SharedContext`](crate::SharedContext). Each is `Sync` only
-/// if its lock is.
+/// A lock for an [`Arena`](crate::source::Arena), a [`StaticArena`](crate::source::StaticArena), a
+/// [`FirstFit`](crate::source::FirstFit), [`Pages`](crate::source::Pages) or a
+/// [`SharedContext`](crate::SharedContext). Each is `Sync` only if its lock is.
 ///
 /// # Safety
 /// - `with` calls `f` exactly once and returns its result. It does not unwind. It does not use

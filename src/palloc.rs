@@ -1,8 +1,8 @@
 //! Chunks that know their size and their context, for C code that frees by pointer alone.
 //!
 //! Each has a header of two words; no other chunk does. Those from [`alloc()`] are aligned to
-//! [`ALIGN`], as PostgreSQL's are and as SQLite needs. C may count on more from a `malloc`, such as 16
-//! for `__int128` or `long double`, so a hook that stands in for one calls [`alloc_layout`].
+//! [`ALIGN`], as PostgreSQL's are and as SQLite needs. C may count on more from a `malloc`, such as
+//! 16 for `__int128` or `long double`, so a hook that stands in for one calls [`alloc_layout`].
 //!
 //! A pointer is *live* from its allocation until it is freed or resized, or its context
 //! is reset or deleted. Contexts are not `Sync`, so the C code must be on the thread that has the
@@ -39,8 +39,8 @@ struct Prefix {
     size: usize,
 }
 
-/// The user has given up the last of the bytes, but the kind could not take them back. The very last
-/// then says how many: up to 255, or else zero, with the number in the word before it.
+/// The user has given up the last of the bytes, but the kind could not take them back. The very
+/// last then says how many: up to 255, or else zero, with the number in the word before it.
 const SHRUNK: usize = 1;
 
 /// The chunk is aligned to twice `ALIGN`. On 64 bits that leaves no room before the prefix.

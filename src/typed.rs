@@ -243,7 +243,8 @@ impl<K: Kind> Context<K> {
         flags: AllocFlags,
     ) -> Result<&mut [MaybeUninit<T>], AllocError> {
         let chunk = self.alloc_layout_with(self.array::<T>(len)?, flags)?;
-        // SAFETY: the chunk is new, fits `len` items, and lasts as long as the borrow of the context.
+        // SAFETY: the chunk is new, fits `len` items, and lasts as long as the borrow of the
+        // context.
         Ok(unsafe { NonNull::slice_from_raw_parts(chunk.cast(), len).as_mut() })
     }
 }

@@ -101,8 +101,9 @@ pub const fn fit(size: usize, room: usize) -> usize {
     if size <= room { size } else { room & !(usize::MAX >> 1 >> (room | 1).leading_zeros()) }
 }
 
-/// The default size of a block under a `budget`, where it would otherwise be `size`. It is at most an
-/// eighth of the budget, so that other contexts can have the rest, but never cut below `KEEPER_SIZE`.
+/// The default size of a block under a `budget`, where it would otherwise be `size`. It is at most
+/// an eighth of the budget, so that other contexts can have the rest, but never cut below
+/// `KEEPER_SIZE`.
 #[inline]
 pub const fn share(size: usize, budget: usize) -> usize {
     let most = if budget / 8 < KEEPER_SIZE { KEEPER_SIZE } else { budget / 8 };

@@ -38,8 +38,8 @@ pub enum Fault {
     WrongLayout,
     /// With the `checks` feature: a pointer from elsewhere was freed or resized here.
     ForeignChunk,
-    /// Something wrote past the end of a chunk. The `checks` feature finds that in any chunk. Without
-    /// it, an `AllocSet` that merges finds it in a chunk that free memory follows.
+    /// Something wrote past the end of a chunk. The `checks` feature finds that in any chunk.
+    /// Without it, an `AllocSet` that merges finds it in a chunk that free memory follows.
     Overrun,
 }
 

@@ -133,7 +133,8 @@ impl<'cx, T, C: Pool> Chunk<'cx, T, C> {
             return Reply::pack(Ok(NonNull::slice_from_raw_parts(start, Self::FIRST)));
         }
         let ample = (2 * capacity).max(Self::FIRST);
-        // SAFETY: `start` is a chunk of the context with the layout for `capacity`, or has no bytes.
+        // SAFETY: `start` is a chunk of the context with the layout for `capacity`, or has no
+        // bytes.
         unsafe {
             let old = Layout::from_size_align_unchecked(capacity * size_of::<T>(), align_of::<T>());
             grow(context, start.cast(), old, size_of::<T>(), need, ample)

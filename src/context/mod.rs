@@ -16,8 +16,8 @@ use core::{alloc::Layout, fmt, marker::PhantomData, ops::Deref, ptr::NonNull};
 /// A named owner of memory, and a node in a tree. Like `str`, it is only ever seen behind a
 /// reference: a [`Root`](crate::Root) or a [`Child`](crate::Child) owns it and dereferences to it.
 ///
-/// A function that takes `&Context` accepts every kind. It has the common cases of an
-/// `AllocSet` and a `Bump` inlined. For a `Slab` or a `Generation` in a hot loop, name the kind, as in
+/// A function that takes `&Context` accepts every kind. It has the common cases of an `AllocSet`
+/// and a `Bump` inlined. For a `Slab` or a `Generation` in a hot loop, name the kind, as in
 /// `&Context<Slab>`.
 ///
 /// A context is not `Sync`. Give another CPU or an interrupt a `Root` of its own, or use a
@@ -50,7 +50,8 @@ impl<K: Kind> Context<K> {
     /// This context without its kind. Only generic code needs this: a known kind coerces.
     #[inline(always)]
     pub fn as_any(&self) -> &Context {
-        // SAFETY: the header is of this kind, and then of any. A `Context` is a transparent wrapper of it.
+        // SAFETY: the header is of this kind, and then of any. A `Context` is a transparent wrapper
+        // of it.
         unsafe {
             K::erase(&self.0);
             NonNull::from(self).cast().as_ref()
@@ -117,14 +118,14 @@ impl<K: Kind> Context<K> {
         self.0.blocks().own_limit().map(|limit| limit.set_max(bytes)).is_some()
     }
 
-    /// Gives the source each block that has no live chunk. With no live chunk, only the keeper stays.
-    /// It does so even under `NO_GROW`, and leaves the descendants alone.
+    /// Gives the source each block that has no live chunk. With no live chunk, only the keeper
+    /// stays. It does so even under `NO_GROW`, and leaves the descendants alone.
     ///
     /// Where memory is bounded, `free` already gives back all but one small block. A
     /// [`Bump`](crate::Bump) that has any live chunk gives back at most its newest block.
     ///
-    /// Takes time linear in the blocks. Where memory is ample, an [`AllocSet`](crate::AllocSet) also
-    /// visits each free chunk twice for every 64 blocks.
+    /// Takes time linear in the blocks. Where memory is ample, an [`AllocSet`](crate::AllocSet)
+    /// also visits each free chunk twice for every 64 blocks.
     ///
     /// ```
     /// use memcx::{Box, Root, source::StaticArena};
@@ -210,8 +211,9 @@ impl<K: Kind> Context<K> {
         if let Some(chunk) = self.alloc_at_once(layout) {
             return Ok(chunk);
         }
-        // Without the opaque step on the error, the compiler merges this result with the `Ok` above,
-        // and the caller then tests that on every allocation: two more instructions on eight.
+        // Without the opaque step on the error, the compiler merges this result with the `Ok`
+        // above, and the caller then tests that on every allocation: two more instructions on
+        // eight.
         // SAFETY: the header is of this kind.
         match unsafe { K::alloc(&self.0, layout, mode) } {
             Ok(chunk) => Ok(chunk),
@@ -220,7 +222,8 @@ impl<K: Kind> Context<K> {
         }
     }
 
-    /// Allocates only if the kind's inlined path can. That path knows nothing of the checking tools.
+    /// Allocates only if the kind's inlined path can. That path knows nothing of the checking
+    /// tools.
     #[inline(always)]
     pub(crate) fn alloc_at_once(&self, layout: Layout) -> Option<NonNull<u8>> {
         // SAFETY: the header is of this kind.
@@ -252,7 +255,8 @@ impl<K: Kind> Context<K> {
     ///
     /// # Errors
     /// As for [`alloc_layout`](Self::alloc_layout). The chunk is then intact, and still has the
-    /// layout `old`. Shrinking at the same alignment never fails, except in a [`Slab`](crate::Slab).
+    /// layout `old`. Shrinking at the same alignment never fails, except in a
+    /// [`Slab`](crate::Slab).
     ///
     /// # Safety
     /// `ptr` and `old` are as for [`free`](Self::free). On success, only the returned pointer is

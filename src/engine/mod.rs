@@ -5,8 +5,8 @@
 //! | sentinel t | used      t | next back len ... len | used         t |
 //! ```
 //!
-//! Whatever is used ends in a *tag* byte `t`, whose top bit is set. A *run* of free memory ends in a
-//! byte whose top bit is clear. So the byte below a boundary tells what lies below it, and a tag
+//! Whatever is used ends in a *tag* byte `t`, whose top bit is set. A *run* of free memory ends in
+//! a byte whose top bit is clear. So the byte below a boundary tells what lies below it, and a tag
 //! also tells whether a run lies above. No two runs touch.
 //!
 //! Every operation takes a bounded number of steps, apart from `survey`.

@@ -10,8 +10,8 @@
 //! must end in a byte whose top bit is clear. So words are stored with their highest byte last, and
 //! a tiny run's `back` is halved, and marked by its lowest bit.
 //!
-//! A sliver is one grain on a 64-bit target. It is too short for any chunk, so it is on no list, but
-//! it merges. A 16-bit target has only usual runs.
+//! A sliver is one grain on a 64-bit target. It is too short for any chunk, so it is on no list,
+//! but it merges. A 16-bit target has only usual runs.
 
 use super::Span;
 use crate::base::arith::{GRAIN, WORD};

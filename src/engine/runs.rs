@@ -37,8 +37,8 @@ impl Table {
 
 /// The runs of some memory, which is `HIDDEN` from the checking tools or not.
 ///
-/// That memory is in stretches, each of which has a sentinel tag below it and is covered by runs and
-/// used spans. Every method requires that nothing else is using the table, and that a span or a
+/// That memory is in stretches, each of which has a sentinel tag below it and is covered by runs
+/// and used spans. Every method requires that nothing else is using the table, and that a span or a
 /// boundary that it is given is in one of those stretches.
 #[derive(Clone, Copy)]
 pub struct Runs<const HIDDEN: bool>(NonNull<Table>);
@@ -251,8 +251,8 @@ impl<const HIDDEN: bool> Runs<HIDDEN> {
         Some(unsafe { self.first(bin + bins.trailing_zeros() as usize) })
     }
 
-    /// Finds a run that has `len` bytes from a multiple of `align` on, as that of a freed buffer has,
-    /// although it is too short to be sure of that.
+    /// Finds a run that has `len` bytes from a multiple of `align` on, as that of a freed buffer
+    /// has, although it is too short to be sure of that.
     #[cold]
     #[inline(never)]
     unsafe fn find_aligned(self, len: usize, align: usize, effort: Effort) -> Link {
@@ -277,8 +277,8 @@ impl<const HIDDEN: bool> Runs<HIDDEN> {
         None
     }
 
-    /// Takes a whole run that has `len` bytes from a multiple of `align` on. Both are from one layout,
-    /// and `len` is a stride. The caller tags the run's end, as `keep` does.
+    /// Takes a whole run that has `len` bytes from a multiple of `align` on. Both are from one
+    /// layout, and `len` is a stride. The caller tags the run's end, as `keep` does.
     #[cfg_attr(not(memcx_small), inline(always))]
     pub unsafe fn take(self, len: usize, align: usize, effort: Effort) -> Option<Span> {
         // SAFETY: the table is live. What either search gives is a listed run, with a tag below it.
@@ -357,8 +357,8 @@ impl<const HIDDEN: bool> Runs<HIDDEN> {
         span
     }
 
-    /// Frees a used span that has no run above it, if it has one below that can stay on its list, and
-    /// `allows` the run that they would make. Says whether it did.
+    /// Frees a used span that has no run above it, if it has one below that can stay on its list,
+    /// and `allows` the run that they would make. Says whether it did.
     #[inline(always)]
     pub unsafe fn lengthen_below(span: Span, allows: impl FnOnce(Span) -> bool) -> bool {
         // SAFETY: the byte below the span says whether a run ends there.

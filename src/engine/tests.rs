@@ -5,8 +5,8 @@ use crate::base::arith::{GRAIN, padding, round_up};
 use core::ptr::NonNull;
 use std::vec::Vec;
 
-/// Chunks come, change size and go at random. Their bytes stay as they were written, the table stays
-/// whole, `longest` can always be had, and in the end all the memory is one run again.
+/// Chunks come, change size and go at random. Their bytes stay as they were written, the table
+/// stays whole, `longest` can always be had, and in the end all the memory is one run again.
 #[test]
 fn random_use_keeps_the_table_whole() {
     const BYTES: usize = 24 * 1024;

@@ -15,7 +15,8 @@ impl<K: Kind> Context<K> {
     /// misuse of `free` or `realloc`, even in a descendant that has since been deleted.
     ///
     /// Takes constant stack, and time linear in the contexts, blocks and free chunks. But an
-    /// AllocSet's free chunks are each looked up among its blocks, which at worst multiplies the two.
+    /// AllocSet's free chunks are each looked up among its blocks, which at worst multiplies the
+    /// two.
     ///
     /// ```
     /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "root")?;
@@ -32,8 +33,8 @@ impl<K: Kind> Context<K> {
 }
 
 pub(crate) fn subtree_of(top: &Header) -> Result<(), Corruption> {
-    // The walk follows a context's children only after it has yielded that context, so a broken list
-    // is reported before it is followed.
+    // The walk follows a context's children only after it has yielded that context, so a broken
+    // list is reported before it is followed.
     let mut held = 0_usize;
     // SAFETY: no user code runs.
     for (header, _) in unsafe { subtree(top) } {

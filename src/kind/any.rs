@@ -7,10 +7,10 @@
 use super::bump;
 #[cfg(target_pointer_width = "64")]
 use super::classes::fast_path;
-use super::dispatch::{Dispatch, Kind};
+use super::cutter::{Body, Cutter};
+use super::dispatch::{Dispatch, IS_MERGING_DIRECT, Kind};
 use super::driver;
 use super::merging::Merging;
-use super::{Body, Cutter};
 use crate::base::error::Result;
 use crate::raw::blocks::Outgoing;
 use crate::raw::header::Header;
@@ -18,10 +18,6 @@ use crate::raw::mode::AllocMode;
 use crate::raw::ops::Private;
 use crate::raw::status::Marks;
 use core::{alloc::Layout, ptr::NonNull};
-
-/// Whether a context that merges is called without a table. Below 64 bits nearly every context does,
-/// and a direct call lets the compiler fold the alignment and the mode into the slow paths.
-pub(super) const IS_MERGING_DIRECT: bool = usize::BITS < 64;
 
 #[inline(always)]
 fn is_direct(header: &Header) -> bool {

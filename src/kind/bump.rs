@@ -22,8 +22,8 @@ use core::{alloc::Layout, cell::Cell, ptr::NonNull};
 /// The kind for chunks that are freed together: a request, a frame, a parse.
 ///
 /// It is the fastest and the smallest. `free` takes back only the newest chunk, or one so large
-/// that it has a block of its own. The rest waits for the reset. A shared context is never reset, so
-/// one of this kind cuts its chunks as an [`AllocSet`](crate::AllocSet) does.
+/// that it has a block of its own. The rest waits for the reset. A shared context is never reset,
+/// so one of this kind cuts its chunks as an [`AllocSet`](crate::AllocSet) does.
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
@@ -38,8 +38,8 @@ impl Dispatch for Bump {
 }
 
 pub(crate) struct State {
-    /// The bytes of the keeper's payload and of the pooled blocks' that are neither in a live chunk nor
-    /// at the cursor. It lets `trim` see that nothing is live, at no cost to `alloc`.
+    /// The bytes of the keeper's payload and of the pooled blocks' that are neither in a live chunk
+    /// nor at the cursor. It lets `trim` see that nothing is live, at no cost to `alloc`.
     lost: Cell<usize>,
     /// The unused end of the block that the cursor left last, which counts as lost. A list that has
     /// outgrown that block and then fails would otherwise cost all the rest of it.
@@ -103,8 +103,8 @@ impl Cutter for Bump {
 
     #[inline(always)]
     unsafe fn alloc_in(body: &Body<Self>, block: Grant, layout: Layout) -> NonNull<u8> {
-        // SAFETY: `need` made the same choice. An ordinary payload is unused and has room for the chunk
-        // at its alignment, and the cursor leaves what it had.
+        // SAFETY: `need` made the same choice. An ordinary payload is unused and has room for the
+        // chunk at its alignment, and the cursor leaves what it had.
         unsafe {
             if body.blocks().growth().is_large(layout) {
                 return body.alloc_in_own(block, layout);
@@ -126,8 +126,8 @@ impl Cutter for Bump {
     #[inline(always)]
     unsafe fn free(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout, out: &mut Outgoing) {
         let (blocks, len) = (body.blocks(), round_up(layout.size(), GRAIN));
-        // SAFETY: the chunk is given up. A large one outside the keeper has a block of its own, and any
-        // other is in a payload.
+        // SAFETY: the chunk is given up. A large one outside the keeper has a block of its own, and
+        // any other is in a payload.
         unsafe {
             if blocks.growth().is_large(layout) && !blocks.in_keeper(chunk) {
                 blocks.free_own(chunk, len, out);
@@ -235,8 +235,8 @@ impl Body<Bump> {
     /// Moves the cursor to the end of the block that it left last. What it had is the caller's.
     fn step_back(&self) {
         let State { lost, behind } = self.state();
-        // SAFETY: the range is unused. A block goes back only with the cursor in it, or with all the
-        // others, and either forgets this range.
+        // SAFETY: the range is unused. A block goes back only with the cursor in it, or with all
+        // the others, and either forgets this range.
         unsafe { self.cursor().aim(behind.at(), behind.end()) };
         lost.update(|lost| lost - behind.room());
         self.forget_behind();

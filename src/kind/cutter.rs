@@ -76,6 +76,8 @@ pub(crate) struct InitArgs {
     pub chunk: Layout,
     /// For a cutter that merges, the length up to which its table is to tell runs apart.
     pub longest_run: usize,
+    /// Chunks will be freed in about the order of their allocation.
+    pub is_queue: bool,
 }
 
 /// A request to resize a chunk. Neither size is zero, and the alignments are equal or both at most
@@ -122,7 +124,8 @@ pub(crate) trait Cutter: Sized + 'static {
     /// Follows the header in the keeper. Anything in it that changes is in a cell.
     type State;
 
-    /// Whether it uses the engine, whose heads follow the state and whose sentinel precedes the payload.
+    /// Whether it uses the engine, whose heads follow the state and whose sentinel precedes the
+    /// payload.
     const MERGES: bool = false;
 
     /// Whether a caller that does not know the kind has its fast paths inlined.
@@ -137,8 +140,8 @@ pub(crate) trait Cutter: Sized + 'static {
     /// Writes the state.
     ///
     /// # Safety
-    /// `body` has the provenance of its keeper, and a new header whose status names this cutter. The
-    /// keeper's reserved bytes cover what it needs, and `VET` has passed the chunk.
+    /// `body` has the provenance of its keeper, and a new header whose status names this cutter.
+    /// The keeper's reserved bytes cover what it needs, and `VET` has passed the chunk.
     unsafe fn init(body: NonNull<Body<Self>>, args: InitArgs);
 
     /// Forgets every chunk.
@@ -167,8 +170,8 @@ pub(crate) trait Cutter: Sized + 'static {
     /// The block was granted for what `need` gave for this layout, and has been admitted.
     unsafe fn alloc_in(body: &Body<Self>, block: Grant, layout: Layout) -> NonNull<u8>;
 
-    /// Tries once more, and harder, when there is no block to be had. In a shared context, another CPU
-    /// may also have made room since `alloc_held`.
+    /// Tries once more, and harder, when there is no block to be had. In a shared context, another
+    /// CPU may also have made room since `alloc_held`.
     #[inline(always)]
     fn alloc_last_resort(_body: &Body<Self>, _layout: Layout) -> Option<NonNull<u8>> {
         None
@@ -195,8 +198,8 @@ pub(crate) trait Cutter: Sized + 'static {
     /// takes `len` bytes.
     ///
     /// # Safety
-    /// `now` is that block, or what the source made of it. `len` is one of the lifted block's two, and
-    /// there is room for it.
+    /// `now` is that block, or what the source made of it. `len` is one of the lifted block's two,
+    /// and there is room for it.
     #[inline(always)]
     unsafe fn put_back(
         body: &Body<Self>,

@@ -10,6 +10,10 @@ use crate::raw::ops::{Ops, Private};
 use crate::raw::status::Marks;
 use core::{alloc::Layout, ptr::NonNull};
 
+/// Whether a context that merges is called without a table. Below 64 bits nearly every context
+/// does, and a direct call lets the compiler fold the alignment and the mode into the slow paths.
+pub(super) const IS_MERGING_DIRECT: bool = usize::BITS < 64;
+
 /// How a context cuts chunks: [`AllocSet`](crate::AllocSet), [`Slab`](crate::Slab),
 /// [`Generation`](crate::Generation), [`Bump`](crate::Bump), or [`AnyKind`](crate::AnyKind) for one
 /// that is decided at run time.
@@ -18,15 +22,15 @@ use core::{alloc::Layout, ptr::NonNull};
 #[expect(private_bounds, reason = "seals the trait, and keeps the supertrait's methods private")]
 pub trait Kind: Dispatch {}
 
-/// Whether a caller that does not know the cutter has left its fast paths untried. Under the checking
-/// tools the driver tries them.
+/// Whether a caller that does not know the cutter has left its fast paths untried. Under the
+/// checking tools the driver tries them.
 #[inline(always)]
 const fn owes_fast_path<C: Cutter>() -> bool {
     !C::IS_INLINED_FOR_ANY && !poison::ACTIVE
 }
 
-/// Allocates for a caller that does not know the cutter. It is apart from the driver so that the fast
-/// path saves no register.
+/// Allocates for a caller that does not know the cutter. It is apart from the driver so that the
+/// fast path saves no register.
 ///
 /// # Safety
 /// As for `driver::alloc`.
@@ -112,11 +116,11 @@ pub(crate) trait Dispatch: Sized + 'static {
 
     /// Makes the header one of `AnyKind` too.
     ///
-    /// Creation could do that once, but would then link every operation of the kind into every program:
-    /// over a KiB of flash, against a store for each coercion here.
+    /// Creation could do that once, but would then link every operation of the kind into every
+    /// program: over a KiB of flash, against a store for each coercion here.
     #[inline(always)]
     unsafe fn erase(header: &Header) {
-        if !super::any::IS_MERGING_DIRECT || !Self::Ample::MERGES {
+        if !IS_MERGING_DIRECT || !Self::Ample::MERGES {
             let is_bounded = Self::is_bounded(header);
             let ops = if is_bounded { ops_of::<Self::Bounded>() } else { ops_of::<Self::Ample>() };
             // SAFETY: the table is that of the header's cutter.

@@ -6,9 +6,9 @@ use super::merging::Merging;
 /// The kind for chunks that are freed in about the order of their allocation: a queue, a log, a
 /// window of packets.
 ///
-/// It merges as an [`AllocSet`](crate::AllocSet) does in bounded memory, at the same cost for a chunk,
-/// and does so on every source. But it cuts each chunk right after the last one for as long as there
-/// is room, so that a block is used as a ring.
+/// It merges as an [`AllocSet`](crate::AllocSet) does in bounded memory, at the same cost for a
+/// chunk, and does so on every source. But it cuts each chunk right after the last one for as long
+/// as there is room, so that a block is used as a ring.
 ///
 /// # How much a queue can hold
 ///

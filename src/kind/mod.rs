@@ -68,8 +68,8 @@ macro_rules! by_status {
     };
 }
 
-/// Declares the kinds, and the calls that go by a header's status. Those are the rare ones. They are
-/// not in the table of operations, so only a program that uses them links them.
+/// Declares the kinds, and the calls that go by a header's status. Those are the rare ones. They
+/// are not in the table of operations, so only a program that uses them links them.
 macro_rules! declare {
     ($($module:ident::$kind:ident,)*) => {
         enum Tag {

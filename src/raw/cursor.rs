@@ -98,8 +98,8 @@ impl Cursor {
         }
     }
 
-    /// Whether the `size` bytes at `chunk` end at the cursor. Each kind sees to it that such a chunk
-    /// is in the cursor's block.
+    /// Whether the `size` bytes at `chunk` end at the cursor. Each kind sees to it that such a
+    /// chunk is in the cursor's block.
     #[inline(always)]
     pub fn follows(&self, chunk: NonNull<u8>, size: usize) -> bool {
         chunk.addr().get().wrapping_add(size) == self.at().addr().get()

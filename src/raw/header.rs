@@ -209,7 +209,8 @@ impl Header {
     }
 
     /// # Safety
-    /// To the kind, a chunk of fewer than `limit` bytes that was cut at the cursor is like any other.
+    /// To the kind, a chunk of fewer than `limit` bytes that was cut at the cursor is like any
+    /// other.
     #[inline(always)]
     pub unsafe fn set_inline_cut_limit(&self, limit: usize) {
         self.inline_cut_limit.set(u32::try_from(limit).unwrap_or(u32::MAX));

@@ -9,8 +9,8 @@ use core::{alloc::Layout, ptr::NonNull};
 #[derive(Clone, Copy)]
 pub struct Private;
 
-/// One way of cutting chunks, in a private context. Each entry is given a header that cuts that way,
-/// and has the contract of the context's method of the same name.
+/// One way of cutting chunks, in a private context. Each entry is given a header that cuts that
+/// way, and has the contract of the context's method of the same name.
 pub struct Ops {
     pub alloc: unsafe fn(&Header, Private, Layout, AllocMode) -> Result<NonNull<u8>>,
     pub free: unsafe fn(&Header, Private, NonNull<u8>, Layout),

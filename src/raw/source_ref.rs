@@ -92,8 +92,8 @@ where
 {
     type Source = &'static S;
 
-    /// Each call goes to a new copy of the reference, which is sound since a source's blocks survive
-    /// its move.
+    /// Each call goes to a new copy of the reference, which is sound since a source's blocks
+    /// survive its move.
     #[inline(always)]
     unsafe fn with<T>(data: NonNull<u8>, work: impl FnOnce(&&'static S) -> T) -> T {
         // SAFETY: the pointer was made from a `&'static S`.

@@ -104,7 +104,8 @@ unsafe impl BlockSource for NoSource {
 
 /// A reference to a stored source of any type, in one word.
 ///
-/// Invariant: it points to a `Stored<S>` that is live for `'a`, and has the provenance of all of it.
+/// Invariant: it points to a `Stored<S>` that is live for `'a`, and has the provenance of all of
+/// it.
 #[derive(Clone, Copy, PartialEq)]
 pub struct StoredRef<'a>(NonNull<Front>, PhantomData<&'a Front>);
 

@@ -17,13 +17,14 @@
 //! }
 //! ```
 //!
-//! A [`Slot`] suits one thread or core. With more, use `PerThread` from the feature `std`, or your own
-//! [`Current`].
+//! A [`Slot`] suits one thread or core. With more, use `PerThread` from the feature `std`, or your
+//! own [`Current`].
 //!
 //! **A router detects an overrun, but cannot stop it.** `alloc` aborts the program when a request
 //! fails. So one that the budget refuses spills to the router's heap, and the work goes on.
 //! [`Router::scope`] then drops the result, and returns the error. Work that can stop early should
-//! poll [`Router::status`]. If the heap runs out too, the program aborts as it would with no router.
+//! poll [`Router::status`]. If the heap runs out too, the program aborts as it would with no
+//! router.
 
 mod slot;
 
@@ -44,12 +45,12 @@ use slot::Scope;
 /// A [`GlobalAlloc`] that charges each allocation to the current [scope](Self::scope), growth
 /// included. Outside a scope its heap serves.
 ///
-/// Each allocation has one more word, which names its owner. So a value may outlive its scope, and be
-/// freed on any thread.
+/// Each allocation has one more word, which names its owner. So a value may outlive its scope, and
+/// be freed on any thread.
 ///
-/// [`WIPE`](crate::Flags::WIPE) belongs to a context, not to a value. One that spills, or that grows in
-/// another scope or in none, moves out of its context. To cover those too, give the router a heap that
-/// wipes, and open no scope that does not.
+/// [`WIPE`](crate::Flags::WIPE) belongs to a context, not to a value. One that spills, or that
+/// grows in another scope or in none, moves out of its context. To cover those too, give the router
+/// a heap that wipes, and open no scope that does not.
 pub struct Router<A: 'static, C, L: Lock + 'static = DefaultLock> {
     heap: &'static A,
     current: C,
@@ -65,10 +66,10 @@ impl<A: GlobalAlloc, C: Current<L>, L: Lock + Sync> Router<A, C, L> {
     /// `heap` may be a [`SharedContext`], so that one report covers everything. It must not draw on
     /// this router, which would recurse without end.
     ///
-    /// A scope's context may. If you use such a context directly while a scope is open, its new blocks
-    /// are charged to that scope too. Do not let that go in a circle, as when the scope is its own: it
-    /// then pays twice, and may be refused a block. The feature `checks` also takes a chunk that starts
-    /// such a block for a misuse, and so neither frees, wipes nor resizes it.
+    /// A scope's context may. If you use such a context directly while a scope is open, its new
+    /// blocks are charged to that scope too. Do not let that go in a circle, as when the scope is
+    /// its own: it then pays twice, and may be refused a block. The feature `checks` also takes a
+    /// chunk that starts such a block for a misuse, and so neither frees, wipes nor resizes it.
     pub const fn new(heap: &'static A, current: C) -> Self {
         Self { heap, current, lock: PhantomData }
     }
@@ -122,7 +123,8 @@ impl<A: GlobalAlloc, C: Current<L>, L: Lock + Sync> Router<A, C, L> {
         Outer(self, self.with_slot(|slot| slot.replace(scope)))
     }
 
-    /// Runs work that may call a context's source in no scope, since that source may be this router.
+    /// Runs work that may call a context's source in no scope, since that source may be this
+    /// router.
     fn aside<R>(&self, work: impl FnOnce() -> R) -> R {
         let _outer = self.enter(Scope::NONE);
         work()
@@ -216,9 +218,9 @@ impl Signed {
     }
 }
 
-// No method is inlined. The optimiser takes a call of the global allocator to make or end an object of
-// just the size asked. If it saw inside only one of a pair, it would take the owner's word, which lies
-// past that size, for a dead store or an uninitialised load.
+// No method is inlined. The optimiser takes a call of the global allocator to make or end an object
+// of just the size asked. If it saw inside only one of a pair, it would take the owner's word,
+// which lies past that size, for a dead store or an uninitialised load.
 //
 // SAFETY: each allocation is a context's or the heap's, and goes back to the owner that it names,
 // which lives for ever and is `Sync`. Only `Current` could unwind, and `with_slot` stops that.
@@ -277,8 +279,8 @@ unsafe impl<A: GlobalAlloc, C: Current<L>, L: Lock + Sync> GlobalAlloc for Route
         } else {
             payer.and_then(|context| self.charged(|| context.alloc_layout(new.0)))
         };
-        // SAFETY: `ptr` is still live with the layout `old`. A new allocation has the layout `new`, and
-        // does not overlap it.
+        // SAFETY: `ptr` is still live with the layout `old`. A new allocation has the layout `new`,
+        // and does not overlap it.
         unsafe {
             let moved = match moved {
                 Some(moved) => new.sign(moved.as_ptr(), payer),

@@ -55,8 +55,9 @@ impl<L: Lock + Sync> Slot<L> {
         unsafe { self.context.load(Acquire).as_ref() }
     }
 
-    /// It needs no atomic swap, since an interrupt leaves the slot as it found it. It passes through
-    /// no scope at all, so that one scope is never blamed for an interrupt's refusal in the other.
+    /// It needs no atomic swap, since an interrupt leaves the slot as it found it. It passes
+    /// through no scope at all, so that one scope is never blamed for an interrupt's refusal in the
+    /// other.
     pub(super) fn replace(&self, scope: Scope<L>) -> Scope<L> {
         let context = self.context();
         self.context.store(ptr::null_mut(), Release);
@@ -87,8 +88,8 @@ impl<L: Lock> defmt::Format for Slot<L> {
     }
 }
 
-/// Finds the [`Slot`] of whatever is running. A kernel or an RTOS implements it with a slot for each
-/// task, or for each CPU if a task in a scope is never preempted.
+/// Finds the [`Slot`] of whatever is running. A kernel or an RTOS implements it with a slot for
+/// each task, or for each CPU if a task in a scope is never preempted.
 ///
 /// ```
 /// use memcx::router::{Current, Slot};
@@ -103,7 +104,8 @@ impl<L: Lock> defmt::Format for Slot<L> {
 /// }
 /// ```
 pub trait Current<L: Lock + 'static = DefaultLock> {
-    /// Calls `f` with the slot. If there is none just now, it skips `f`, and the router's heap serves.
+    /// Calls `f` with the slot. If there is none just now, it skips `f`, and the router's heap
+    /// serves.
     ///
     /// It is called for each allocation, so it must not allocate. If it panics, the program aborts.
     fn with(&self, f: impl FnOnce(&Slot<L>));

@@ -1,7 +1,7 @@
 //! The table through which a shared context reaches its cutter.
 //!
-//! A kind is not part of a shared context's type. With a table for each cutter, a program links only
-//! those that it declares a context of.
+//! A kind is not part of a shared context's type. With a table for each cutter, a program links
+//! only those that it declares a context of.
 
 use super::context::SharedContext;
 use crate::base::error::Result;
@@ -18,8 +18,8 @@ type Chunk = NonNull<u8>;
 type Realloc<L> =
     unsafe fn(&Header, &SharedContext<L>, Chunk, Layout, Layout, AllocMode) -> Result<Chunk>;
 
-/// Each entry is given a context with this table, or the header of one, or both. It has the contract of
-/// the driver's or the cutter's function of that name.
+/// Each entry is given a context with this table, or the header of one, or both. It has the
+/// contract of the driver's or the cutter's function of that name.
 pub(super) struct Calls<L: Lock + 'static> {
     pub create: unsafe fn(&SharedContext<L>, Option<&Header>) -> Result<()>,
     pub take: unsafe fn(&Header, &SharedContext<L>, Layout) -> Option<Chunk>,
@@ -58,8 +58,8 @@ impl<L: Lock> Calls<L> {
     }
 }
 
-// SAFETY: each use pairs a context with its own header. The tree's lock guards that, and a tree has one
-// source.
+// SAFETY: each use pairs a context with its own header. The tree's lock guards that, and a tree has
+// one source.
 unsafe impl<L: Lock> Access for &SharedContext<L> {
     const IS_SHARED: bool = true;
 

@@ -10,8 +10,8 @@ use core::alloc::{GlobalAlloc, Layout};
 use core::{ptr, ptr::NonNull};
 
 impl<L: Lock> SharedContext<L> {
-    /// Allocates uninitialised memory, which lasts until it is freed or the context is dropped. Size
-    /// zero takes no memory, and always succeeds.
+    /// Allocates uninitialised memory, which lasts until it is freed or the context is dropped.
+    /// Size zero takes no memory, and always succeeds.
     ///
     /// # Errors
     /// As for [`Context::alloc_layout`](crate::Context::alloc_layout) and [`init`](Self::init).

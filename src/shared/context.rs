@@ -36,7 +36,7 @@ use core::{cell::UnsafeCell, ptr, ptr::NonNull};
 ///
 /// | subject | rule |
 /// |---|---|
-/// | the lock `L` | Each hold of it takes a bounded number of steps, and one for each limit. The source, copies and wipes run outside it, and so does all of your code. Which contexts share a lock is not promised. |
+/// | the lock `L` | To allocate, free or resize, each hold of it takes a bounded number of steps, and one for each limit. A `Slab` whose chunks have no word adds a search of its blocks. The source, copies and wipes run outside it, and so does all of your code. Which contexts share a lock is not promised. |
 /// | kinds | A [`Slab`](crate::Slab) has its slots. Every other kind merges, since nothing is freed by a reset. |
 /// | creation | At first use or at [`init`](Self::init). Until then it takes no memory, and is in no report. |
 /// | limits | It always has one, which is `usize::MAX` unless its `Config` sets one. While CPUs race, each may briefly hold one block that is not charged, and under a limit the room for a growth that is being tried counts as held. |
@@ -46,13 +46,14 @@ use core::{cell::UnsafeCell, ptr, ptr::NonNull};
 pub struct SharedContext<L: Lock + 'static = DefaultLock> {
     /// Null until it is created, and then never changed.
     ///
-    /// Invariant: a live header with the cutter of `calls`, a limit of its own and the provenance of its
-    /// keeper, whose parent is `parent`'s. The tree's lock guards all that changes in it.
+    /// Invariant: a live header with the cutter of `calls`, a limit of its own and the provenance
+    /// of its keeper, whose parent is `parent`'s. The tree's lock guards all that changes in it.
     #[cfg(not(memcx_no_atomics))]
     header: AtomicPtr<Header>,
     #[cfg(memcx_no_atomics)]
     header: core::cell::Cell<*mut Header>,
-    /// Invariant: it has a limit, and no `WIPE`. Only the size of that limit changes, under the lock.
+    /// Invariant: it has a limit, and no `WIPE`. Only the size of that limit changes, under the
+    /// lock.
     config: UnsafeCell<ErasedConfig>,
     /// `None` in a root, which may move. Only a root's `lock` is used.
     root: Option<&'static Self>,
@@ -155,8 +156,8 @@ impl<L: Lock> SharedContext<L> {
         self.release_spares();
     }
 
-    /// Says whether there were any. They are all its empty blocks, since one with `NO_GROW` has never had
-    /// more than its keeper.
+    /// Says whether there were any. They are all its empty blocks, since one with `NO_GROW` has
+    /// never had more than its keeper.
     pub(super) fn release_spares(&self) -> bool {
         let (Some(header), mut outgoing) = (self.header(), Outgoing::NONE) else { return false };
         // SAFETY: the table is the context's own, and the lock is held.
@@ -167,14 +168,15 @@ impl<L: Lock> SharedContext<L> {
         had_any
     }
 
-    /// Runs `work` under the tree's lock. It is to be short, and to call nothing outside this crate.
+    /// Runs `work` under the tree's lock. It is to be short, and to call nothing outside this
+    /// crate.
     #[inline(always)]
     pub(super) fn with_lock<T>(&self, work: impl FnOnce() -> T) -> T {
         self.root.unwrap_or(self).lock.with(work)
     }
 
-    /// The header, if the context has been created. What changes in it may be used only under the lock,
-    /// which must not be held here.
+    /// The header, if the context has been created. What changes in it may be used only under the
+    /// lock, which must not be held here.
     #[inline(always)]
     pub(super) fn header(&self) -> Option<&Header> {
         #[cfg(not(memcx_no_atomics))]

@@ -24,8 +24,8 @@ impl<L: Lock> SharedContext<L> {
     }
 
     /// A snapshot of this context and its descendants at one moment, as
-    /// [`Context::report`](crate::Context::report) takes it. A `Root` that draws on a shared context
-    /// is not listed, but is in that context's figures.
+    /// [`Context::report`](crate::Context::report) takes it. A `Root` that draws on a shared
+    /// context is not listed, but is in that context's figures.
     ///
     /// Holds the lock for time linear in the contexts.
     ///
@@ -50,8 +50,8 @@ impl<L: Lock> SharedContext<L> {
         report
     }
 
-    /// Verifies this context and its descendants, as [`Context::check`](crate::Context::check) does.
-    /// It holds the lock all that time, so it is for tests.
+    /// Verifies this context and its descendants, as [`Context::check`](crate::Context::check)
+    /// does. It holds the lock all that time, so it is for tests.
     ///
     /// # Errors
     /// The first fault found.

@@ -28,7 +28,8 @@ impl<L: Lock> SharedContext<L> {
     /// ```
     ///
     /// # Errors
-    /// As for [`Context::child_with`](crate::Context::child_with). The next call or use tries again.
+    /// As for [`Context::child_with`](crate::Context::child_with). The next call or use tries
+    /// again.
     pub fn init(&self) -> core::result::Result<(), AllocError> {
         self.header_or_create().map(drop)
     }
@@ -53,7 +54,8 @@ impl<L: Lock> SharedContext<L> {
                 }
                 oldest = parent;
             }
-            // SAFETY: the table is that context's own, and the header is its parent's if it has one.
+            // SAFETY: the table is that context's own, and the header is its parent's if it has
+            // one.
             unsafe { (oldest.calls().create)(oldest, parent_header) }?;
         }
     }
@@ -77,8 +79,8 @@ impl<L: Lock> SharedContext<L> {
         let mut request = plan.request.for_keeper(true);
         loop {
             let keeper = source.acquire(&request);
-            // SAFETY: the lock is held. The keeper is the plan's, and only the size of the config's limit
-            // can have changed since that was made.
+            // SAFETY: the lock is held. The keeper is the plan's, and only the size of the config's
+            // limit can have changed since that was made.
             let is_used = self.with_lock(|| unsafe {
                 if self.header_under_lock().is_some() {
                     return Ok(false);
@@ -105,8 +107,8 @@ impl<L: Lock> SharedContext<L> {
     }
 }
 
-/// Its blocks stay charged until they are back in the source, so that a limit has no room that the source
-/// has not. Only the keeper, which holds the links to the limits, is taken off them first.
+/// Its blocks stay charged until they are back in the source, so that a limit has no room that the
+/// source has not. Only the keeper, which holds the links to the limits, is taken off them first.
 impl<L: Lock> Drop for SharedContext<L> {
     fn drop(&mut self) {
         let Some(header) = self.header() else { return };

@@ -12,8 +12,8 @@
 //! # Ok::<(), memcx::AllocError>(())
 //! ```
 
-// A shared context is a header and a cutter behind a lock. The driver takes the lock for each of the
-// cutter's steps, and calls the source between them.
+// A shared context is a header and a cutter behind a lock. The driver takes the lock for each of
+// the cutter's steps, and calls the source between them.
 //
 // | file | job |
 // |---|---|

@@ -8,8 +8,8 @@ use core::{alloc::Layout, ptr::NonNull};
 /// test it with `testing::conform`.
 ///
 /// # Safety
-/// A *block* is what `acquire`, `acquire_within` or `resize_within` returns. It is *live* until it is
-/// released or resized.
+/// A *block* is what `acquire`, `acquire_within` or `resize_within` returns. It is *live* until it
+/// is released or resized.
 ///
 /// - A block can be read and written, has the alignment asked for, and is at least as large as
 ///   asked. Its size and that alignment make a valid [`Layout`]. It overlaps no other live block,
@@ -34,9 +34,9 @@ pub unsafe trait BlockSource {
     /// Grants a block of at least `request.least()`, whose size the source chooses. This is how a
     /// context asks.
     ///
-    /// The default calls `acquire` for the usual size and, unless the block is a keeper, then for the
-    /// least. A source that can tell how full it is does better: it grants what is left, or up to the
-    /// wish where there is plenty. A wrapper should pass the request on.
+    /// The default calls `acquire` for the usual size and, unless the block is a keeper, then for
+    /// the least. A source that can tell how full it is does better: it grants what is left, or up
+    /// to the wish where there is plenty. A wrapper should pass the request on.
     ///
     /// # Errors
     /// As for [`acquire`](Self::acquire).
@@ -56,19 +56,19 @@ pub unsafe trait BlockSource {
     /// was granted and the alignment that was asked for.
     unsafe fn release(&self, block: NonNull<u8>, layout: Layout);
 
-    /// Replaces a block with one of the same alignment whose size is in `bounds.least..=bounds.most`.
-    /// With `bounds.in_place` it has the same address. It starts with as many of the old bytes as fit
-    /// in `bounds.least`.
+    /// Replaces a block with one of the same alignment whose size is in
+    /// `bounds.least..=bounds.most`. With `bounds.in_place` it has the same address. It starts with
+    /// as many of the old bytes as fit in `bounds.least`.
     ///
     /// `None` leaves the old block live and unchanged, and the context copies instead. It is the
     /// default, and the only answer if `most` is below `least`.
     ///
-    /// A resize cannot be undone, which is why there are bounds: a limit must never be overshot, and
-    /// under `WIPE` a move would leave a copy behind.
+    /// A resize cannot be undone, which is why there are bounds: a limit must never be overshot,
+    /// and under `WIPE` a move would leave a copy behind.
     ///
     /// # Safety
-    /// `block` and `old` are as for [`release`](Self::release). `bounds.least` is not zero, and makes
-    /// a valid `Layout` with `old`'s alignment. After `Some`, only the new block is used.
+    /// `block` and `old` are as for [`release`](Self::release). `bounds.least` is not zero, and
+    /// makes a valid `Layout` with `old`'s alignment. After `Some`, only the new block is used.
     unsafe fn resize_within(
         &self,
         block: NonNull<u8>,

@@ -95,8 +95,8 @@ unsafe impl<A: Region, B: BlockSource> BlockSource for Fallback<A, B> {
         }
         // SAFETY: the address shows that the block is `second`'s.
         let resized = unsafe { self.second.resize_within(block, old, bounds.in_place()) };
-        // With no bound on the size, the context has room for a copy of its own. That is better than a
-        // move here, since it can bring the bytes back to `first`.
+        // With no bound on the size, the context has room for a copy of its own. That is better
+        // than a move here, since it can bring the bytes back to `first`.
         if resized.is_some() || bounds.in_place || bounds.most == usize::MAX {
             return resized;
         }

@@ -14,9 +14,9 @@ const UNIT: usize = 2 * WORD;
 
 /// A source that grants the lowest free range that fits, by way of the linked_list_allocator crate.
 ///
-/// It has no table and no tags, so blocks of an aligned power of two, such as DMA buffers, pack with
-/// no waste. Sizes are rounded up to two words, and no block is resized. Granting and taking back
-/// each hold the lock `L` for a walk of the free ranges. Where that matters, use an
+/// It has no table and no tags, so blocks of an aligned power of two, such as DMA buffers, pack
+/// with no waste. Sizes are rounded up to two words, and no block is resized. Granting and taking
+/// back each hold the lock `L` for a walk of the free ranges. Where that matters, use an
 /// [`Arena`](super::Arena).
 ///
 /// ```
@@ -43,7 +43,8 @@ impl<L: Lock> FirstFit<L> {
         let memory = memory.get_mut(skip..).unwrap_or_default();
         let (len, start) = (arith::round_down(memory.len(), UNIT), NonNull::from(memory).cast());
         poison::open(start, len);
-        // SAFETY: the range is aligned, and is the heap's for ever. An empty one would make it panic.
+        // SAFETY: the range is aligned, and is the heap's for ever. An empty one would make it
+        // panic.
         let heap = if len == 0 { Heap::empty() } else { unsafe { Heap::new(start.as_ptr(), len) } };
         Self { heap: Locked::new(heap), start: start.addr().get(), len }
     }

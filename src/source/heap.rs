@@ -31,8 +31,8 @@ fn non_zero(layout: Layout) -> Option<Layout> {
 }
 
 // SAFETY: `GlobalAlloc` promises the same of its memory, for an allocator that stays in place. It
-// does not promise to leave contexts alone. So they are kept consistent at each call of a source, and
-// allow for a block that lies inside one of their own chunks.
+// does not promise to leave contexts alone. So they are kept consistent at each call of a source,
+// and allow for a block that lies inside one of their own chunks.
 unsafe impl<A: GlobalAlloc> BlockSource for Heap<A> {
     #[inline]
     fn acquire(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {

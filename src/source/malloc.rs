@@ -17,8 +17,8 @@ pub struct Malloc;
 /// bytes.
 ///
 /// On a 64-bit target they are, or the block could not hold a pointer. Elsewhere the C standard's
-/// promise is not always kept: ESP-IDF aligns to 4. Testing each address would not do for `realloc`,
-/// which has freed the old block by the time that it returns a misaligned one.
+/// promise is not always kept: ESP-IDF aligns to 4. Testing each address would not do for
+/// `realloc`, which has freed the old block by the time that it returns a misaligned one.
 #[inline(always)]
 fn is_plain(layout: Layout) -> bool {
     align_of::<*mut c_void>() >= GRAIN && layout.align() <= GRAIN

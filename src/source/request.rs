@@ -40,7 +40,8 @@ impl Request {
         Self { least, usual, wish, marks: 0 }
     }
 
-    /// Raises the usual size to `bytes`, and the wish with it. A size too large for a layout is cut.
+    /// Raises the usual size to `bytes`, and the wish with it. A size too large for a layout is
+    /// cut.
     #[inline(always)]
     #[must_use]
     pub fn with_usual(self, bytes: usize) -> Self {

@@ -36,12 +36,12 @@ pub fn child<K: Kind>(parent: &Header, config: Config<K>) -> Result<NonNull<Head
     unsafe { create(parent, stored, &config, parts) }
 }
 
-/// Takes the same steps inline, if the child has ample memory and no limit or flag. That saves a third
-/// of the instructions of creating and deleting a context on `Recycle`.
+/// Takes the same steps inline, if the child has ample memory and no limit or flag. That saves a
+/// third of the instructions of creating and deleting a context on `Recycle`.
 #[cfg(target_pointer_width = "64")]
 #[inline(always)]
 fn plain_child<K: Kind>(parent: &Header, config: Config<K>) -> Option<Result<NonNull<Header>>> {
-    use crate::kind::{Body, Cutter, InitArgs};
+    use crate::kind::{Body, Cutter};
     use crate::raw::{blocks::NewKeeper, family::Family};
     use core::alloc::Layout;
 
@@ -64,7 +64,7 @@ fn plain_child<K: Kind>(parent: &Header, config: Config<K>) -> Option<Result<Non
         let (keeper, growth) = (NewKeeper { block, reserved, limit: None }, stored.growth());
         let blocks = Blocks::new(keeper, stored, config.growth_or(growth), config.status);
         let header = Header::write(block.cast(), blocks, config.name, Some(parent));
-        K::Ample::init(header.cast(), InitArgs { chunk: config.chunk, longest_run: 0 });
+        K::Ample::init(header.cast(), config.init_args(0));
         Family::announce(header, parent);
         Some(Ok(header))
     }
@@ -85,8 +85,9 @@ pub fn with_source<S: BlockSource, K: Kind>(
     } else {
         &const { Parts::of::<K::Ample>(room_for::<S>()) }
     };
-    // SAFETY: the parts are those of the config's kind. They leave aligned room for the source below the
-    // sentinel, where it stays until the context is deleted. Nothing uses the context in between.
+    // SAFETY: the parts are those of the config's kind. They leave aligned room for the source
+    // below the sentinel, where it stays until the context is deleted. Nothing uses the context in
+    // between.
     unsafe {
         let header = create(parent, stored.erase(), &config, parts)?;
         let top = header.as_ref().blocks().keeper_start().sub(SENTINEL + size_of::<Stored<S>>());
@@ -96,7 +97,8 @@ pub fn with_source<S: BlockSource, K: Kind>(
     }
 }
 
-/// The bytes that hold a stored source at its alignment, wherever they start at a multiple of `WORD`.
+/// The bytes that hold a stored source at its alignment, wherever they start at a multiple of
+/// `WORD`.
 const fn room_for<S>() -> usize {
     let align = align_of::<Stored<S>>();
     arith::round_up(size_of::<Stored<S>>(), WORD) + align.saturating_sub(WORD)

@@ -52,8 +52,8 @@ impl Parts {
     }
 }
 
-/// Invariant: the request is aligned to `GRAIN`, and is for at least the `reserved` bytes. Those cover
-/// all the parts, and are a multiple of `GRAIN`.
+/// Invariant: the request is aligned to `GRAIN`, and is for at least the `reserved` bytes. Those
+/// cover all the parts, and are a multiple of `GRAIN`.
 pub struct Plan<'parts> {
     pub request: Request,
     parts: &'parts Parts,
@@ -75,8 +75,8 @@ pub fn refuse(parent: Option<&Header>, error: AllocError, bytes: usize) -> Alloc
     parent.map_or(error, |parent| parent.blocks().refuse(Refusal { error, bytes }))
 }
 
-/// Counts a keeper of `bytes` that a limit has no room for. The context's own limit is the nearest, but
-/// is not there yet to count anything.
+/// Counts a keeper of `bytes` that a limit has no room for. The context's own limit is the nearest,
+/// but is not there yet to count anything.
 #[inline(always)]
 pub fn refuse_by_limit(parent: Option<&Header>, bytes: usize, config: &ErasedConfig) -> AllocError {
     let is_own = config.limit.is_some_and(|max| bytes > max);
@@ -101,8 +101,8 @@ impl<'parts> Plan<'parts> {
         let default =
             hinted.under_limit(outer.budget().min(if can_grow { max } else { usize::MAX }));
         let mut growth = config.growth_or(default);
-        // A default keeper shrinks to what there is, unless it is all that there will be. It gets only
-        // one request, so its usual size is then one that hardly any source would round up.
+        // A default keeper shrinks to what there is, unless it is all that there will be. It gets
+        // only one request, so its usual size is then one that hardly any source would round up.
         let mut least = if can_grow { 0 } else { default.first().min(room) };
         let (mut usual, mut wish) =
             (arith::fit(default.first(), room), (KEEPER_SIZE - WORD).min(room));
@@ -125,19 +125,21 @@ impl<'parts> Plan<'parts> {
         if least > room {
             return Err(refuse_by_limit(parent, least, config));
         }
-        // SAFETY: each size is at most `least`, a growth's bound or `KEEPER_SIZE`, and so `BLOCK_MAX`.
+        // SAFETY: each size is at most `least`, a growth's bound or `KEEPER_SIZE`, and so
+        // `BLOCK_MAX`.
         let request = unsafe {
             Request::from_sizes(Layout::from_size_align_unchecked(least, GRAIN), usual, wish)
         };
         Ok(Self { request, parts, growth, longest_run, limit_at, reserved })
     }
 
-    /// Charges a keeper to the limits, makes a whole context of it, and links that to its parent. It
-    /// does none of that if a limit has no room for what was granted.
+    /// Charges a keeper to the limits, makes a whole context of it, and links that to its parent.
+    /// It does none of that if a limit has no room for what was granted.
     ///
     /// # Safety
-    /// The keeper was granted for this plan's request, and the plan was made for this parent and config.
-    /// `stored` outlives the context, or is replaced by one that does before the context is used.
+    /// The keeper was granted for this plan's request, and the plan was made for this parent and
+    /// config. `stored` outlives the context, or is replaced by one that does before the context is
+    /// used.
     #[inline(always)]
     pub unsafe fn build(
         &self,
@@ -152,7 +154,8 @@ impl<'parts> Plan<'parts> {
         }
         let mut limit = outer.pointer();
         if config.limit.is_some() {
-            // SAFETY: the keeper has aligned room for the record, and the parent's limits outlive it.
+            // SAFETY: the keeper has aligned room for the record, and the parent's limits outlive
+            // it.
             unsafe {
                 let record = block.cast::<Limit>().byte_add(self.limit_at);
                 record.write(Limit::new(max, block.len(), outer));
@@ -174,16 +177,13 @@ impl<'parts> Plan<'parts> {
         let has_payload = !self.growth.block_per_chunk();
         let reserved =
             if has_payload { self.reserved } else { arith::round_down(block.len(), GRAIN) };
-        // SAFETY: the reserved bytes cover the parts, and the source and the limit outlive the context.
-        // It is whole by the time that its parent learns of it.
+        // SAFETY: the reserved bytes cover the parts, and the source and the limit outlive the
+        // context. It is whole by the time that its parent learns of it.
         unsafe {
             let keeper = NewKeeper { block, reserved, limit };
             let blocks = Blocks::new(keeper, stored, self.growth, config.status.with(marks));
             let header = Header::write(block.cast(), blocks, config.name, parent);
-            (self.parts.init)(
-                header,
-                InitArgs { chunk: config.chunk, longest_run: self.longest_run },
-            );
+            (self.parts.init)(header, config.init_args(self.longest_run));
             if let Some(parent) = parent {
                 Family::announce(header, parent);
             }

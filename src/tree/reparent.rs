@@ -52,7 +52,8 @@ unsafe fn move_charge(top: &Header, old: &Header, new: &Header) -> bool {
     }
     for blocks in members() {
         if blocks.outer_limits() == from {
-            // SAFETY: the new limits are those of the future ancestors, none of them in the subtree.
+            // SAFETY: the new limits are those of the future ancestors, none of them in the
+            // subtree.
             unsafe { blocks.set_outer_limits(to) };
         }
         if blocks.limits().nearest().is_some() {

@@ -13,8 +13,8 @@ use stable_deref_trait::StableDeref;
 
 /// A value in a context, which is dropped and freed with the box.
 ///
-/// It can be [pinned](Self::pin_static) only in a context that lives for ever. Elsewhere, a forgotten
-/// box's memory would be reused at the next reset, with the value never dropped.
+/// It can be [pinned](Self::pin_static) only in a context that lives for ever. Elsewhere, a
+/// forgotten box's memory would be reused at the next reset, with the value never dropped.
 pub struct Box<'cx, T: ?Sized, C: Pool> {
     /// Invariant: a valid `T` that the box owns, in a chunk of `context` with the value's layout.
     value: NonNull<T>,
@@ -172,8 +172,8 @@ impl<T: ?Sized, C: Pool> Box<'static, T, C> {
     /// # Ok::<(), memcx::AllocError>(())
     /// ```
     pub fn pin_static(this: Self) -> Pin<Self> {
-        // SAFETY: the box never moves its value, and frees the chunk only after dropping it. Nothing
-        // can reset or delete a context that is borrowed for `'static`.
+        // SAFETY: the box never moves its value, and frees the chunk only after dropping it.
+        // Nothing can reset or delete a context that is borrowed for `'static`.
         unsafe { Pin::new_unchecked(this) }
     }
 }
@@ -181,7 +181,8 @@ impl<T: ?Sized, C: Pool> Box<'static, T, C> {
 impl<T: ?Sized, C: Pool> Drop for Box<'_, T, C> {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: the box owns the value and its chunk, and drops the one before it frees the other.
+        // SAFETY: the box owns the value and its chunk, and drops the one before it frees the
+        // other.
         unsafe {
             let _chunk =
                 FreeOnDrop::new(self.context, self.value.cast(), Layout::for_value::<T>(self));
@@ -208,8 +209,8 @@ impl<T: ?Sized, C: Pool> DerefMut for Box<'_, T, C> {
     }
 }
 
-/// So embedded-dma takes a `Box<'static, _>` as a buffer. It demands `'static` because a box that is
-/// forgotten during a transfer would otherwise let its context be reset.
+/// So embedded-dma takes a `Box<'static, _>` as a buffer. It demands `'static` because a box that
+/// is forgotten during a transfer would otherwise let its context be reset.
 // SAFETY: the value is in the chunk, which never moves, and which cannot be reset while the box is
 // usable. The box has it by a raw pointer, so a move of the box claims no unique access.
 unsafe impl<T: ?Sized, C: Pool> StableDeref for Box<'_, T, C> {}

@@ -16,7 +16,8 @@ use core::{alloc::Layout, fmt, marker::PhantomData, mem::MaybeUninit, ptr::NonNu
 pub struct Uninit<T>(MaybeUninit<T>);
 
 impl<'cx, T, C: Pool> Box<'cx, T, C> {
-    /// A box with room for a `T`. No value passes through the stack, and none is lost if this fails.
+    /// A box with room for a `T`. No value passes through the stack, and none is lost if this
+    /// fails.
     ///
     /// # Errors
     /// As for [`Context::alloc_layout`](crate::Context::alloc_layout).

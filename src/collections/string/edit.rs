@@ -40,8 +40,8 @@ impl<C: Pool> String<'_, C> {
     /// Adds formatted text at the end, all of it or none. Unlike `write!`, it tells why it failed.
     ///
     /// # Errors
-    /// The allocation's, or [`Format`](AllocError::Format) if a value fails to format itself. It then
-    /// [gives back](crate::pool::Vec#failure) the memory that it took.
+    /// The allocation's, or [`Format`](AllocError::Format) if a value fails to format itself. It
+    /// then [gives back](crate::pool::Vec#failure) the memory that it took.
     ///
     /// ```
     /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "doc")?;

@@ -6,7 +6,8 @@ use crate::collections::{Pool, range};
 use core::ops::{Range, RangeBounds};
 use core::{fmt, iter::FusedIterator, ptr};
 
-/// The items that [`Vec::drain`] removes. Dropping it drops those that are left, and closes the gap.
+/// The items that [`Vec::drain`] removes. Dropping it drops those that are left, and closes the
+/// gap.
 pub struct Drain<'a, T> {
     /// As a field, it closes even if an item's destructor panics.
     gap: Gap<'a, T>,

@@ -11,8 +11,8 @@ use core::{marker::PhantomData, ops::Range, ptr, ptr::NonNull};
 ///                ^ before    ^ after.start ^ after.end
 /// ```
 ///
-/// Meanwhile the list's own length ends where the gap was opened. So forgetting this leaks the rest,
-/// and never leaves the list with an item that has been moved out.
+/// Meanwhile the list's own length ends where the gap was opened. So forgetting this leaks the
+/// rest, and never leaves the list with an item that has been moved out.
 ///
 /// Invariant: `start` and `len` are those of a borrowed list. The first `before` slots hold valid
 /// items. So do those in `after`, which is within the capacity and does not start below `before`.
@@ -58,7 +58,8 @@ impl<'a, T> Gap<'a, T> {
     }
 
     /// Moves the gap to the list's end, and drops each item on the way for which `keep` is false.
-    /// That is shown the items that have been kept, and those that are left, starting with this one.
+    /// That is shown the items that have been kept, and those that are left, starting with this
+    /// one.
     #[inline]
     pub fn sweep(mut self, mut keep: impl FnMut(&mut [T], &mut [T]) -> bool) {
         while !self.after.is_empty() {

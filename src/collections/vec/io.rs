@@ -10,8 +10,8 @@ use super::Vec;
 use crate::base::error::AllocError;
 use crate::collections::Pool;
 
-/// Each `write` adds all of its bytes or none. The error has only its kind, `OutOfMemory`, since one
-/// with a payload would need the heap.
+/// Each `write` adds all of its bytes or none. The error has only its kind, `OutOfMemory`, since
+/// one with a payload would need the heap.
 #[cfg(feature = "std")]
 impl<C: Pool> std::io::Write for Vec<'_, u8, C> {
     #[inline]

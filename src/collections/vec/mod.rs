@@ -41,22 +41,24 @@ use core::{mem::MaybeUninit, ptr::NonNull, slice};
 /// # Failure
 ///
 /// Where std's methods would abort or panic, these return [`BadIndex`](AllocError::BadIndex) or an
-/// error of [`Context::alloc_layout`](crate::Context::alloc_layout), and the list has the items that
-/// it had. An item that was passed by value is dropped. To keep it for another try, call
+/// error of [`Context::alloc_layout`](crate::Context::alloc_layout), and the list has the items
+/// that it had. An item that was passed by value is dropped. To keep it for another try, call
 /// [`reserve`](Self::reserve) first: adding to a list that has room cannot fail.
 ///
-/// A call that cannot know its size in advance, such as [`extend`](Self::extend) or `push_fmt`, may grow
-/// the list several times before it fails. It then gives back what it can:
+/// A call that cannot know its size in advance, such as [`extend`](Self::extend) or `push_fmt`, may
+/// grow the list several times before it fails. It then gives back what it can:
 ///
-/// - The list returns to its old capacity, perhaps at a new address. In a [`Slab`](crate::Slab) or a
-///   [`Generation`](crate::Generation) it stays larger if there is no room for the smaller chunk.
+/// - The list returns to its old capacity, perhaps at a new address. In a [`Slab`](crate::Slab) or
+///   a [`Generation`](crate::Generation) it stays larger if there is no room for the smaller chunk.
 /// - If memory ran out, a [`Context`](crate::Context) is [trimmed](crate::Context::trim), unless it
-///   has `NO_GROW` or the build is for size. A [`SharedContext`](crate::SharedContext) is not, since that would hold its lock
-///   for long, so it may keep an empty block until you [trim](crate::SharedContext::trim) it.
+///   has `NO_GROW` or the build is for size. A [`SharedContext`](crate::SharedContext) is not,
+///   since that would hold its lock for long, so it may keep an empty block until you
+///   [trim](crate::SharedContext::trim) it.
 ///
 /// The places that the list has left are usually free again. A [`Bump`](crate::Bump) gets them back
-/// from the trim, but only those in the last block that it left, and none that is below a newer chunk.
-/// A `Slab` gets them back if the list is its newest chunk that fits no slot, and it is not shared.
+/// from the trim, but only those in the last block that it left, and none that is below a newer
+/// chunk. A `Slab` gets them back if the list is its newest chunk that fits no slot, and it is not
+/// shared.
 pub struct Vec<'cx, T, C: Pool> {
     chunk: Chunk<'cx, T, C>,
     /// Invariant: this many items at the start of the chunk are valid, and the list owns them.
@@ -148,7 +150,8 @@ impl<'cx, T, C: Pool> Vec<'cx, T, C> {
     /// Changes the length, and neither writes nor drops any item.
     ///
     /// # Safety
-    /// `len` is at most the capacity. The first `len` slots hold valid items that nothing else owns.
+    /// `len` is at most the capacity. The first `len` slots hold valid items that nothing else
+    /// owns.
     #[inline]
     pub unsafe fn set_len(&mut self, len: usize) {
         debug_assert!(len <= self.capacity());

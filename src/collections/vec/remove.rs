@@ -167,8 +167,8 @@ impl<T, C: Pool> Vec<'_, T, C> {
         self.dedup_by(|item, kept| key(item) == key(kept));
     }
 
-    /// Drops each item for which `repeats(item, kept)` is true, where `kept` is the last item before
-    /// it that was not dropped.
+    /// Drops each item for which `repeats(item, kept)` is true, where `kept` is the last item
+    /// before it that was not dropped.
     ///
     /// ```
     /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "doc")?;

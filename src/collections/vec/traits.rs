@@ -25,9 +25,9 @@ impl<T, C: Pool> DerefMut for Vec<'_, T, C> {
 }
 
 /// So embedded-dma takes a `Vec<'static, _>` as a buffer. That covers the items, not the capacity.
-// SAFETY: the items are in the chunk, which only a method that takes the list mutably or by value can
-// move, and which cannot be reset while the list is usable. The list has it by a raw pointer, so a
-// move of the list claims no unique access.
+// SAFETY: the items are in the chunk, which only a method that takes the list mutably or by value
+// can move, and which cannot be reset while the list is usable. The list has it by a raw pointer,
+// so a move of the list claims no unique access.
 unsafe impl<T, C: Pool> StableDeref for Vec<'_, T, C> {}
 
 impl<'a, T, C: Pool> IntoIterator for &'a Vec<'_, T, C> {

@@ -54,7 +54,8 @@ impl Inset {
     }
 }
 
-/// The chunk for `layout` in an outer one, which is that itself unless the alignment is above `GRAIN`.
+/// The chunk for `layout` in an outer one, which is that itself unless the alignment is above
+/// `GRAIN`.
 ///
 /// # Safety
 /// `outer` is a new chunk of this class, which is the layout's `outer_class`.

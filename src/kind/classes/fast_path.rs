@@ -1,8 +1,8 @@
 //! The common case of allocating, freeing and resizing, which is inlined into the user's code.
 //!
-//! It needs only a header, and suits a context of any kind. The header's `inline_list_limit` is zero
-//! unless the context has class lists, and its cursor is empty unless chunks are cut there as they
-//! are, with no tag or word.
+//! It needs only a header, and suits a context of any kind. The header's `inline_list_limit` is
+//! zero unless the context has class lists, and its cursor is empty unless chunks are cut there as
+//! they are, with no tag or word.
 
 use super::{Body, Classes};
 use crate::base::arith::{GRAIN, SMALL_MAX, last_byte, round_up};
@@ -59,14 +59,14 @@ pub unsafe fn free(header: &Header, chunk: NonNull<u8>, layout: Layout) -> bool 
     let size = round_up(layout.size(), GRAIN);
     // Size zero wraps round, and so stays off the lists.
     if layout.align() <= GRAIN && size.wrapping_sub(1) < list_limit(header) {
-        // SAFETY: a multiple of `GRAIN` that is at most `inline_list_limit` is below it, since that is odd.
-        // The chunk has its list's size, and is given up.
+        // SAFETY: a multiple of `GRAIN` that is at most `inline_list_limit` is below it, since that
+        // is odd. The chunk has its list's size, and is given up.
         unsafe { list(header, size).push(chunk) };
         header.blocks().add_spare(size);
         return true;
     }
-    // SAFETY: the chunk is given up. One that takes more than `size`, as one inside another does, does
-    // not end at the cursor.
+    // SAFETY: the chunk is given up. One that takes more than `size`, as one inside another does,
+    // does not end at the cursor.
     unsafe { header.cursor().uncut(chunk, size) }
 }
 

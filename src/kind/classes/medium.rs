@@ -1,7 +1,7 @@
 //! The classes above `SMALL_MAX`, and their free lists.
 //!
-//! The lists are cut from a block when a context first needs them. In the header they would take much
-//! of a small keeper from every context.
+//! The lists are cut from a block when a context first needs them. In the header they would take
+//! much of a small keeper from every context.
 
 use super::survey_list;
 use crate::base::arith::{GRAIN, SMALL_MAX, last_byte, round_up};

@@ -45,8 +45,8 @@ pub struct State {
     /// Set if any block is adopted. One has no record in front, so from its start the cursor would
     /// retreat over a chunk of another block. The cursor then takes over no span but the keeper's.
     has_adopted: Cell<bool>,
-    /// Initialised if the header's `inline_list_limit` is not zero. The first, for size zero, stays empty,
-    /// which spares each allocation a test.
+    /// Initialised if the header's `inline_list_limit` is not zero. The first, for size zero, stays
+    /// empty, which spares each allocation a test.
     small: UnsafeCell<MaybeUninit<[FreeList; SMALL_MAX / GRAIN + 1]>>,
 }
 
@@ -150,7 +150,8 @@ impl Cutter for Classes {
         }
     }
 
-    /// Splits a free chunk of a larger class. This comes last because the parts are never merged again.
+    /// Splits a free chunk of a larger class. This comes last because the parts are never merged
+    /// again.
     #[cold]
     fn alloc_last_resort(body: &Body<Self>, layout: Layout) -> Option<NonNull<u8>> {
         let (class, medium) = (body.outer_class(layout)?, body.state().medium()?);
@@ -200,7 +201,8 @@ impl Cutter for Classes {
         if lifted.is_to_be_adopted {
             body.state().has_adopted.set(true);
             if layout.align() > GRAIN {
-                // SAFETY: the chunk now takes `len` bytes, which `resize` chose with room for an inset.
+                // SAFETY: the chunk now takes `len` bytes, which `resize` chose with room for an
+                // inset.
                 unsafe { aligned::Inset::flush(len).write(chunk, layout.size()) };
             }
         }
@@ -312,8 +314,8 @@ impl Body<Classes> {
     /// Cuts `size` bytes from new room, whose rest goes to the cursor.
     ///
     /// # Safety
-    /// The room is unused, and in the keeper or an ordinary block. It has `size` bytes, a multiple of
-    /// `GRAIN`.
+    /// The room is unused, and in the keeper or an ordinary block. It has `size` bytes, a multiple
+    /// of `GRAIN`.
     #[inline]
     unsafe fn refill(&self, room: Span, size: usize) -> NonNull<u8> {
         let (tail, tail_len) = (self.cursor().at(), self.cursor().room());

@@ -48,11 +48,12 @@ impl Body<Classes> {
             if will_be.is_some() && !must_shrink_in_place {
                 return Resized::No;
             }
-            // With its whole class, an adopted chunk can serve the next such request once it is freed.
+            // With its whole class, an adopted chunk can serve the next such request once it is
+            // freed.
             let new_len = will_be.map(Class::size).filter(|&len| len <= old_len).unwrap_or(new_len);
-            // SAFETY: a large chunk outside the keeper has a block of its own. Its rounded size is at
-            // least a grain above that of any chunk of its alignment that has a class, which leaves
-            // room for an inset.
+            // SAFETY: a large chunk outside the keeper has a block of its own. Its rounded size is
+            // at least a grain above that of any chunk of its alignment that has a class, which
+            // leaves room for an inset.
             let lifted = unsafe { self.blocks().lift_own(chunk, old_len, new_len) };
             return Resized::WithBlock(Lifted { is_to_be_adopted: will_be.is_some(), ..lifted });
         }

@@ -1,8 +1,8 @@
 //! Allocating, freeing and resizing: a cutter's steps, with the calls of the source between them.
 //!
-//! A private context and a shared one differ only in their `Access`. This is also where the checking
-//! tools are told of each chunk. Each function requires that the header has the cutter `C`, and that the
-//! access is for that header.
+//! A private context and a shared one differ only in their `Access`. This is also where the
+//! checking tools are told of each chunk. Each function requires that the header has the cutter
+//! `C`, and that the access is for that header.
 
 mod blocks;
 mod resize;
@@ -26,11 +26,11 @@ use core::{alloc::Layout, ptr::NonNull};
 /// The way to a context and its source.
 ///
 /// # Safety
-/// It is only ever used with one context. `locked` gives `work` that context to itself, and `source`
-/// is the one that granted its blocks.
+/// It is only ever used with one context. `locked` gives `work` that context to itself, and
+/// `source` is the one that granted its blocks.
 pub(crate) unsafe trait Access: Copy {
-    /// Whether others may use the context between two steps. Then it is never reset, and so it wipes
-    /// each chunk that is freed, and not each block that goes back.
+    /// Whether others may use the context between two steps. Then it is never reset, and so it
+    /// wipes each chunk that is freed, and not each block that goes back.
     const IS_SHARED: bool;
 
     /// Runs a step, which is short and calls nothing outside this crate.
@@ -201,8 +201,8 @@ pub(crate) unsafe fn free<C: Cutter, A: Access>(
     unsafe { release(header, access, out) }
 }
 
-/// Gives back the blocks that a list took before memory ran out. They would be kept from every context
-/// that shares the limit or the source.
+/// Gives back the blocks that a list took before memory ran out. They would be kept from every
+/// context that shares the limit or the source.
 #[inline(always)]
 pub(crate) unsafe fn tidy<C: Cutter, A: Access>(header: &Header, access: A) {
     // SAFETY: the header has this cutter.

@@ -46,7 +46,8 @@ pub(crate) unsafe fn realloc<C: Cutter, A: Access>(
     // there is no memory for a copy, a second round has it shrink where it is.
     let mut must_shrink = false;
     let moved = loop {
-        // SAFETY: the chunk is live with the layout `old`, and the layouts have passed the tests above.
+        // SAFETY: the chunk is live with the layout `old`, and the layouts have passed the tests
+        // above.
         if may_stay && let Some(at) = unsafe { resize(body, access, ptr, old, new, must_shrink) } {
             return Ok(at);
         }
@@ -120,7 +121,8 @@ unsafe fn resize<C: Cutter, A: Access>(
         granted = unsafe { ask_source(header, access, &lifted, resize) };
     }
     let now = granted.unwrap_or(NonNull::slice_from_raw_parts(lifted.start, lifted.layout.size()));
-    // A chunk stays in a block that is too large for it if copying would gain less than half of that.
+    // A chunk stays in a block that is too large for it if copying would gain less than half of
+    // that.
     let is_resized = now.len().checked_sub(lifted.least()).is_some_and(|surplus| {
         let is_snug = surplus < lifted.least().max(SURPLUS_MIN) || new.size() > old.size();
         granted.is_some() || is_snug || must_shrink_in_place

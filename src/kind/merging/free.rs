@@ -13,15 +13,15 @@ const REWIND_MAX: usize = 256;
 const EDGES: u8 = (FIRST | CURSOR | KEEPER) & !USED;
 
 impl Body<Merging> {
-    /// Gives the newest chunk back to the cursor, and says whether it did. It leaves a chunk to `free`
-    /// if that would merge with a run, or might empty a block.
+    /// Gives the newest chunk back to the cursor, and says whether it did. It leaves a chunk to
+    /// `free` if that would merge with a run, or might empty a block.
     ///
     /// # Safety
     /// As for `Cutter::free`, if the result is `true`. The size may be zero.
     #[inline(always)]
     pub(super) unsafe fn rewind(&self, chunk: NonNull<u8>, size: usize) -> bool {
-        // SAFETY: a chunk with a size starts at a boundary, and one that ends at the cursor is in its
-        // block.
+        // SAFETY: a chunk with a size starts at a boundary, and one that ends at the cursor is in
+        // its block.
         unsafe {
             last_byte(size) < REWIND_MAX
                 && self.cursor().follows(chunk, stride(size))
@@ -30,16 +30,16 @@ impl Body<Merging> {
         }
     }
 
-    /// Frees the oldest chunk of a queue, which follows the cursor or a long run, and says whether it
-    /// did. It leaves a chunk to `free` if that would merge upwards, or empty a block.
+    /// Frees the oldest chunk of a queue, which follows the cursor or a long run, and says whether
+    /// it did. It leaves a chunk to `free` if that would merge upwards, or empty a block.
     ///
     /// # Safety
     /// As for `free`, if the result is `true`.
     #[inline(always)]
     pub(super) unsafe fn free_in_order(&self, chunk: Span) -> bool {
         let (blocks, cursor) = (self.blocks(), self.cursor_span());
-        // SAFETY: a live chunk ends in its tag. With this one, it is in a payload and has no run above.
-        // What touches it is in the same block.
+        // SAFETY: a live chunk ends in its tag. With this one, it is in a payload and has no run
+        // above. What touches it is in the same block.
         unsafe {
             if Runs::tag(chunk.end()) != USED || chunk.end() == cursor.start() {
                 return false;
@@ -68,8 +68,8 @@ impl Body<Merging> {
     #[inline(always)]
     pub(super) unsafe fn free(&self, chunk: Span, out: &mut Outgoing) {
         let mut span = chunk;
-        // SAFETY: a live chunk ends in its tag, which says whether it has a block of its own. A merged
-        // span holds nothing, touches no run, is on no list, and has a tag below it.
+        // SAFETY: a live chunk ends in its tag, which says whether it has a block of its own. A
+        // merged span holds nothing, touches no run, is on no list, and has a tag below it.
         unsafe {
             if Runs::tag(chunk.end()) != OWN {
                 self.state().has_freed.set(true);
@@ -102,8 +102,8 @@ impl Body<Merging> {
         out
     }
 
-    /// Frees a chunk of `len` bytes that has merged into `span`, which starts a payload or touches the
-    /// cursor. Says whether that may have made an empty block surplus.
+    /// Frees a chunk of `len` bytes that has merged into `span`, which starts a payload or touches
+    /// the cursor. Says whether that may have made an empty block surplus.
     ///
     /// # Safety
     /// The span holds nothing, touches no run, is on no list, and is counted as spare.
@@ -120,7 +120,8 @@ impl Body<Merging> {
         }
         // SAFETY: the span is still as this method requires.
         unsafe {
-            // Small chunks must not be cut from where a large one was, or they would keep its block.
+            // Small chunks must not be cut from where a large one was, or they would keep its
+            // block.
             if touches_cursor && (len < blocks.growth().first() || self.is_ring()) {
                 blocks.take_spare(span.len());
                 Runs::mark_used(span.start());
@@ -136,9 +137,9 @@ impl Body<Merging> {
         true
     }
 
-    /// Retires the cursor's block if it is empty and not worth keeping, after a chunk of `len` bytes has
-    /// been freed. It stays so that a loop that crosses the end of a block does not go to the source
-    /// each time. But it must be small, and an empty keeper does that job as well.
+    /// Retires the cursor's block if it is empty and not worth keeping, after a chunk of `len`
+    /// bytes has been freed. It stays so that a loop that crosses the end of a block does not go to
+    /// the source each time. But it must be small, and an empty keeper does that job as well.
     #[inline(always)]
     fn review_spare(&self, len: usize, out: &mut Outgoing) {
         let Some(block) = self.empty_cursor_block() else { return };

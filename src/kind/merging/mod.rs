@@ -5,14 +5,13 @@
 //! ```
 //!
 //! To the engine, the cursor's range is one more used chunk, which is whittled from its start. A
-//! request is cut there if it fits, else from a run, and else from a new block. A large chunk needs no
-//! code of its own: its block fits it exactly, and goes back when it is empty like any other.
+//! request is cut there if it fits, else from a run, and else from a new block. A large chunk needs
+//! no code of its own: its block fits it exactly, and goes back when it is empty like any other.
 
 mod free;
 mod resize;
 
 use super::cutter::{Body, Cutter, InitArgs, Resize, Resized};
-use super::{Listed, generation::Generation};
 use crate::base::arith::{GRAIN, PAD_MAX, padding};
 use crate::base::fault::Fault;
 use crate::base::poison;
@@ -56,6 +55,8 @@ pub struct State {
     cursor: Cursor,
     /// A chunk has been merged since the last reset, so blocks must be small enough to empty.
     has_freed: Cell<bool>,
+    /// The cursor goes wherever the last chunk was cut, and takes whatever is freed next to it.
+    is_ring: bool,
     /// Last, since the heads of its bins follow it.
     table: UnsafeCell<MaybeUninit<Table>>,
 }
@@ -68,8 +69,8 @@ impl Cutter for Merging {
 
     #[inline(always)]
     unsafe fn init(body: NonNull<Body<Self>>, args: InitArgs) {
-        // SAFETY: the body starts with its header. The keeper has room for the state, which is written
-        // before it is borrowed, and for the heads. Its payload is unused.
+        // SAFETY: the body starts with its header. The keeper has room for the state, which is
+        // written before it is borrowed, and for the heads. Its payload is unused.
         unsafe {
             #[cfg(target_pointer_width = "64")]
             let start = body.cast::<crate::raw::header::Header>().as_ref().blocks().keeper_start();
@@ -77,6 +78,7 @@ impl Cutter for Merging {
                 #[cfg(target_pointer_width = "64")]
                 cursor: Cursor::new(start, start.addr().get()),
                 has_freed: Cell::new(false),
+                is_ring: args.is_queue,
                 table: UnsafeCell::new(MaybeUninit::uninit()),
             });
             body.as_ref().runs().init(args.longest_run);
@@ -148,8 +150,8 @@ impl Cutter for Merging {
                 Runs::set_tag(block.cast().add(len), OWN);
                 return block.cast();
             }
-            // After a small chunk the cursor moves, so that the block stays if a loop frees that again.
-            // After a large one it does not, so that small chunks do not keep a large block.
+            // After a small chunk the cursor moves, so that the block stays if a loop frees that
+            // again. After a large one it does not, so that small chunks do not keep a large block.
             let threshold = if len < blocks.growth().first() { 0 } else { usize::MAX };
             body.place(body.align(blocks.link_ordinary(block), layout.align()), len, threshold)
         }
@@ -216,8 +218,8 @@ impl Cutter for Merging {
     /// Only `NO_GROW` leaves a block that is one run.
     fn trim(body: &Body<Self>, out: &mut Outgoing) {
         Self::retire_spares(body, out);
-        // SAFETY: an ordinary block's payload has a sentinel. One that is a single run has no chunk, and
-        // the table forgets it.
+        // SAFETY: an ordinary block's payload has a sentinel. One that is a single run has no
+        // chunk, and the table forgets it.
         unsafe {
             body.blocks().retire_where(out, |block| {
                 let payload = block.payload();
@@ -254,10 +256,9 @@ impl Body<Merging> {
         Runs::at(unsafe { self.blocks().keeper().add(offset) }.cast())
     }
 
-    /// Whether the cursor goes wherever the last chunk was cut, and takes whatever is freed next to it.
     #[inline(always)]
     fn is_ring(&self) -> bool {
-        self.header().status().tag() == Generation::TAG
+        self.state().is_ring
     }
 
     #[inline(always)]
@@ -275,7 +276,8 @@ impl Body<Merging> {
     }
 
     /// # Safety
-    /// The span holds nothing, is on no list and touches no run. What the cursor had is the caller's.
+    /// The span holds nothing, is on no list and touches no run. What the cursor had is the
+    /// caller's.
     #[inline(always)]
     unsafe fn aim(&self, span: Span) {
         // SAFETY: the span is unused memory of one block.
@@ -368,7 +370,8 @@ impl Body<Merging> {
         Some(unsafe { self.place(self.align(span, align), len, threshold) })
     }
 
-    /// `take` out of line, so that its inlined copy needs no code for alignment and saves no register.
+    /// `take` out of line, so that its inlined copy needs no code for alignment and saves no
+    /// register.
     #[cold]
     #[cfg_attr(memcx_small, inline(always))]
     #[cfg_attr(not(memcx_small), inline(never))]
@@ -376,7 +379,8 @@ impl Body<Merging> {
         self.take(layout, effort)
     }
 
-    /// Makes a run of the bytes of a span that come before a multiple of `align`, and returns the rest.
+    /// Makes a run of the bytes of a span that come before a multiple of `align`, and returns the
+    /// rest.
     ///
     /// # Safety
     /// The span has been taken, and is longer than that.
@@ -397,12 +401,12 @@ impl Body<Merging> {
         unsafe { self.runs().skip(span, skip) }
     }
 
-    /// Makes a chunk of the first `len` bytes of a span. If more than `threshold` bytes are left, or in
-    /// a ring, they become the cursor, and the old cursor a run. Otherwise they become a run.
+    /// Makes a chunk of the first `len` bytes of a span. If more than `threshold` bytes are left,
+    /// or in a ring, they become the cursor, and the old cursor a run. Otherwise they become a run.
     ///
     /// # Safety
-    /// The span has been taken: it is on no list, and neither a run nor the cursor is above it. `len`
-    /// is a stride within it, and the bytes after that are unused.
+    /// The span has been taken: it is on no list, and neither a run nor the cursor is above it.
+    /// `len` is a stride within it, and the bytes after that are unused.
     #[cfg_attr(not(memcx_small), inline(always))]
     unsafe fn place(&self, span: Span, len: usize, threshold: usize) -> NonNull<u8> {
         // SAFETY: neither the rest nor the cursor touches a run.

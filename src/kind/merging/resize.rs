@@ -9,8 +9,8 @@ impl Body<Merging> {
     /// Makes a chunk take `len` bytes, with the free memory above it or with its whole block.
     ///
     /// # Safety
-    /// The span is a live chunk of this context, and `len` is a stride. If that is shorter, the rest is
-    /// not used again.
+    /// The span is a live chunk of this context, and `len` is a stride. If that is shorter, the
+    /// rest is not used again.
     #[inline(always)]
     pub(super) unsafe fn resize(&self, chunk: Span, len: usize) -> Resized {
         let (blocks, cursor) = (self.blocks(), self.cursor_span());

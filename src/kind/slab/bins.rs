@@ -130,7 +130,8 @@ impl Body<Slab> {
         }
     }
 
-    /// Makes a block with a free slot current, in place of one that has none. Says whether there was one.
+    /// Makes a block with a free slot current, in place of one that has none. Says whether there
+    /// was one.
     #[cold]
     #[inline(never)]
     pub(super) fn replace_full_block(&self) -> bool {

@@ -42,7 +42,8 @@ impl Body<Slab> {
         if shape.has_words() { SLOTS + (shape.align() - WORD) } else { size_of::<Trailer>() }
     }
 
-    /// The size of a block with the fewest slots that reach the usual size, and fill seven eighths of it.
+    /// The size of a block with the fewest slots that reach the usual size, and fill seven eighths
+    /// of it.
     ///
     /// A block is counted as rounded up to a page and to the slots' alignment. Many sources lose
     /// the difference, so that a block of one page-sized slot would cost two pages.
@@ -53,8 +54,8 @@ impl Body<Slab> {
             (shape.stride(), record + round_up(self.front_or_trailer(), GRAIN));
         let slots_in = |size: usize| size.saturating_sub(overhead).checked_div(stride).unwrap_or(0);
         let usual = blocks.growth().next_block(blocks.held(), stride + overhead);
-        // The context's usual size suits `Recycle` best, so four fifths of that are enough, unless the
-        // slots lose much to their alignment as well.
+        // The context's usual size suits `Recycle` best, so four fifths of that are enough, unless
+        // the slots lose much to their alignment as well.
         let slack = usual / if shape.align() > GRAIN { 8 } else { 5 };
         if shape.has_words() && slots_in(usual) * stride >= usual - slack {
             return usual;
@@ -88,8 +89,8 @@ impl Body<Slab> {
         } else {
             let room = granted.len() - OWN_RECORD - size_of::<Trailer>();
             let room = room - room.checked_rem(state.shape.stride()).unwrap_or(0);
-            // SAFETY: the memory is new. A bare slot is a multiple of `GRAIN`, so the trailer is aligned.
-            // `retire` takes it out of the index, and a reset clears that.
+            // SAFETY: the memory is new. A bare slot is a multiple of `GRAIN`, so the trailer is
+            // aligned. `retire` takes it out of the index, and a reset clears that.
             unsafe {
                 blocks.link_own(granted, state.shape.align(), room + size_of::<Trailer>());
                 let (start, trailer) = (granted.cast(), granted.cast::<Trailer>().byte_add(room));

@@ -160,7 +160,8 @@ impl Cutter for Slab {
     }
 
     unsafe fn alloc_in(body: &Body<Self>, block: Grant, layout: Layout) -> NonNull<u8> {
-        // SAFETY: `need` made the same choice. A block of slots has at least one, which the request fits.
+        // SAFETY: `need` made the same choice. A block of slots has at least one, which the request
+        // fits.
         unsafe {
             if !body.state().shape.fits(layout) {
                 return body.alloc_in_own(block, layout);
@@ -198,8 +199,8 @@ impl Cutter for Slab {
             // SAFETY: a chunk that fits no slot is an odd one.
             return unsafe { body.free_odd(chunk, layout.size(), out) };
         }
-        // SAFETY: the chunk is in a slot, which has kept its block live until now. Its word leads to
-        // that, or else the index, which lacks no block but the keeper.
+        // SAFETY: the chunk is in a slot, which has kept its block live until now. Its word leads
+        // to that, or else the index, which lacks no block but the keeper.
         unsafe {
             let block = if state.shape.has_words() {
                 poison::load(chunk.cast().sub(1))

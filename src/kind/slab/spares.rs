@@ -13,8 +13,8 @@ impl Body<Slab> {
         (2 * slots.half() + 1).saturating_mul(self.state().shape.stride())
     }
 
-    /// Retires all the spares but the newest, and that one too unless it is small or the context's other
-    /// blocks outweigh it.
+    /// Retires all the spares but the newest, and that one too unless it is small or the context's
+    /// other blocks outweigh it.
     pub(super) fn review_spares(&self, out: &mut Outgoing) {
         let blocks = self.blocks();
         while let Some(newest) = self.state().empty.first().filter(|_| !blocks.is_frozen()) {

@@ -62,8 +62,8 @@ pub struct Blocks {
     peak: Cell<usize>,
     stored: StoredRef<'static>,
     count: Cell<usize>,
-    /// The free bytes that are not at a cursor. The kind keeps this up to date, so that a report need
-    /// not walk its lists.
+    /// The free bytes that are not at a cursor. The kind keeps this up to date, so that a report
+    /// need not walk its lists.
     spare: Cell<usize>,
     status: Status,
 }
@@ -276,8 +276,8 @@ impl Blocks {
         self.status.set_needs_teardown();
     }
 
-    /// Counts blocks as no longer held, and takes them off the limits. The peak is kept here, and not
-    /// when blocks are added, since deleting a context never needs it.
+    /// Counts blocks as no longer held, and takes them off the limits. The peak is kept here, and
+    /// not when blocks are added, since deleting a context never needs it.
     #[cfg_attr(not(memcx_small), inline(always))]
     pub fn count_out(&self, blocks: usize, bytes: usize) {
         self.peak.set(self.peak.get().max(self.grown.get()));
@@ -322,8 +322,8 @@ impl Blocks {
     /// Puts an own block on the list, with a payload of `len` bytes.
     ///
     /// # Safety
-    /// The block has been admitted or lifted as an own one, and is on no list. It was asked for with
-    /// this `align`, and has room for its record behind `len`, a multiple of `GRAIN`.
+    /// The block has been admitted or lifted as an own one, and is on no list. It was asked for
+    /// with this `align`, and has room for its record behind `len`, a multiple of `GRAIN`.
     #[cfg_attr(not(memcx_small), inline)]
     pub unsafe fn link_own(&self, granted: Grant, align: usize, len: usize) -> Block {
         // SAFETY: `Need::own` asks for at least `GRAIN`. The list stays in its keeper.
@@ -361,8 +361,8 @@ impl Blocks {
     /// Frees a chunk that has a block of its own. Under `NO_GROW` the block stays, abandoned.
     ///
     /// # Safety
-    /// `chunk` is this context's, takes `len` bytes of an own block, and has its provenance. It is not
-    /// used again.
+    /// `chunk` is this context's, takes `len` bytes of an own block, and has its provenance. It is
+    /// not used again.
     #[inline(always)]
     pub unsafe fn free_own(&self, chunk: NonNull<u8>, len: usize, out: &mut Outgoing) {
         // SAFETY: the block is on the list, and held only this chunk.

@@ -46,8 +46,8 @@ impl Need {
         Self { request, purpose }
     }
 
-    /// An ordinary block with a payload of at least `len` bytes, a multiple of `GRAIN`. The other two
-    /// are sizes of whole blocks. It is `None` if no block could be that large.
+    /// An ordinary block with a payload of at least `len` bytes, a multiple of `GRAIN`. The other
+    /// two are sizes of whole blocks. It is `None` if no block could be that large.
     ///
     /// # Safety
     /// `usual` and `wish` are at most `ORDINARY_MAX`, as the bounds of a `Growth` are.
@@ -64,8 +64,8 @@ impl Need {
         Some(Self::new(request, Purpose::Ordinary))
     }
 
-    /// An own block for a chunk that takes `len` bytes, which is its size rounded up to a stride. It is
-    /// `None` if no block could be that large.
+    /// An own block for a chunk that takes `len` bytes, which is its size rounded up to a stride.
+    /// It is `None` if no block could be that large.
     #[inline(always)]
     pub fn own(len: usize, chunk: Layout) -> Option<Self> {
         let (size, align) = (len.checked_add(OWN_RECORD)?, chunk.align().max(GRAIN));

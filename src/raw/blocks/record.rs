@@ -42,16 +42,16 @@ struct Head {
     back: NonNull<Link>,
     #[cfg(target_pointer_width = "16")]
     padding: u16,
-    /// An ordinary block's size and sentinel, with the highest byte last. An own block has the size of
-    /// its record here, so that `next` is found in the same way.
+    /// An ordinary block's size and sentinel, with the highest byte last. An own block has the size
+    /// of its record here, so that `next` is found in the same way.
     size: SizeWord,
 }
 
 /// Follows an own block's `Head`.
 #[repr(C, align(8))]
 struct OwnTail {
-    /// The block's address, plus half its alignment, plus its marks. The address is a multiple of the
-    /// alignment, so the lowest set bits tell the three apart.
+    /// The block's address, plus half its alignment, plus its marks. The address is a multiple of
+    /// the alignment, so the lowest set bits tell the three apart.
     origin: usize,
     size: usize,
 }
@@ -83,8 +83,8 @@ impl Block {
     /// Writes an ordinary block's record, but for its links.
     ///
     /// # Safety
-    /// A source granted the block at `GRAIN`. Its size is in `RECORD..=ORDINARY_MAX`, and the room for
-    /// its record is unused. It is put on a list next.
+    /// A source granted the block at `GRAIN`. Its size is in `RECORD..=ORDINARY_MAX`, and the room
+    /// for its record is unused. It is put on a list next.
     #[inline(always)]
     pub unsafe fn new_ordinary(granted: Grant) -> Self {
         debug_assert!((RECORD..=ORDINARY_MAX).contains(&granted.len()));
@@ -129,7 +129,8 @@ impl Block {
     }
 
     /// # Safety
-    /// The `len` bytes at `chunk` are the payload of a live own block, with that block's provenance.
+    /// The `len` bytes at `chunk` are the payload of a live own block, with that block's
+    /// provenance.
     #[inline(always)]
     pub unsafe fn of_own_chunk(chunk: NonNull<u8>, len: usize) -> Self {
         // SAFETY: the head is right behind the chunk.

@@ -12,8 +12,8 @@ use core::{alloc::Layout, ptr::NonNull};
 /// The contexts tell the checking tools about the blocks, and the rest stays open.
 type Runs = engine::Runs<false>;
 
-/// Beyond its usual size, a request gets at most this part of the run that it is cut from. So blocks
-/// are large only while memory is ample.
+/// Beyond its usual size, a request gets at most this part of the run that it is cut from. So
+/// blocks are large only while memory is ample.
 const SHARE: usize = 16;
 
 /// Invariant: if there are `runs`, their table starts the region, and they cover the rest.
@@ -99,11 +99,13 @@ impl Engine {
         let most = stride(request.wish()).min(share);
         if align > GRAIN || request.is_lasting() {
             let mut skip = arith::padding(run.start().addr().get(), align);
-            // Blocks that come and go are cut from the bottom, where a lasting one would split them up.
+            // Blocks that come and go are cut from the bottom, where a lasting one would split them
+            // up.
             if request.is_lasting() {
                 skip += arith::round_down((run.len() - skip).saturating_sub(most), align);
             }
-            // SAFETY: the run has been taken. What is left has the least size, or else `most` bytes.
+            // SAFETY: the run has been taken. What is left has the least size, or else `most`
+            // bytes.
             run = unsafe { runs.skip(run, skip) };
         }
         let (start, len) = (run.start(), run.len().min(most));

@@ -22,9 +22,9 @@ const BLOCK_SIZE: usize = if WORD >= 8 { 576 } else { 288 } - WORD;
 ///
 /// It is also a [`GlobalAlloc`], so that one region can serve both contexts and the `alloc` crate.
 /// `realloc` never fails to shrink. It grows in place if the memory above is free, and else moves
-/// the bytes, outside the lock. Miri's aliasing models reject it as the `#[global_allocator]`, since
-/// it writes into a block while the `Box` that frees it is still protected. Under Miri, use it only
-/// as a source or by direct calls.
+/// the bytes, outside the lock. Miri's aliasing models reject it as the `#[global_allocator]`,
+/// since it writes into a block while the `Box` that frees it is still protected. Under Miri, use
+/// it only as a source or by direct calls.
 ///
 /// ```
 /// use memcx::{Root, source::StaticArena};
@@ -99,8 +99,8 @@ impl<const N: usize, L: Lock> Default for StaticArena<N, L> {
 
 /// An arena over lent memory. Give contexts `&Arena` to share it.
 ///
-/// Every call holds the lock `L` for a bounded number of steps. Free neighbours merge at once, and a
-/// block comes from about the shortest free run that holds it. A resize never moves a block: it
+/// Every call holds the lock `L` for a bounded number of steps. Free neighbours merge at once, and
+/// a block comes from about the shortest free run that holds it. A resize never moves a block: it
 /// shrinks by freeing the tail, and grows if the memory above is free.
 ///
 /// A block takes its size and one byte, rounded up to 8. A table at the start of the memory takes
@@ -132,7 +132,8 @@ impl<'mem, L: Lock> Arena<'mem, L> {
         // A forgotten root may have left the memory closed to the checking tools.
         poison::open(start, len);
         let mut engine = Engine::EMPTY;
-        // SAFETY: the memory is aligned unless it is empty, and is lent for as long as the arena lives.
+        // SAFETY: the memory is aligned unless it is empty, and is lent for as long as the arena
+        // lives.
         unsafe { engine.open(NonNull::slice_from_raw_parts(start, len)) };
         Self { engine: Locked::new(engine), start: start.addr().get(), len, lent: PhantomData }
     }
@@ -235,7 +236,8 @@ unsafe impl<const N: usize, L: Lock> GlobalAlloc for StaticArena<N, L> {
         if let Some(block) = resized {
             return block.as_ptr().cast();
         }
-        // SAFETY: `realloc` is given a size that is not zero and makes a layout with this alignment.
+        // SAFETY: `realloc` is given a size that is not zero and makes a layout with this
+        // alignment.
         let moved = unsafe { self.alloc(Layout::from_size_align_unchecked(size, layout.align())) };
         if !moved.is_null() {
             // SAFETY: only growth can fail in place, so the new block holds all of the old one,

@@ -141,8 +141,8 @@ unsafe impl<L: Lock> BlockSource for Pages<'_, L> {
         Ok(NonNull::slice_from_raw_parts(map.page(start.ok_or(AllocError::OutOfMemory)?), size))
     }
 
-    /// Grants the whole pages of the usual size that are within the wish. Where no run is that long,
-    /// it halves them down to the least.
+    /// Grants the whole pages of the usual size that are within the wish. Where no run is that
+    /// long, it halves them down to the least.
     fn acquire_within(&self, request: Request) -> Result<NonNull<[u8]>, AllocError> {
         let page = self.map.bytes(1);
         let usual = arith::round_up(request.usual().size(), page);
@@ -159,7 +159,8 @@ unsafe impl<L: Lock> BlockSource for Pages<'_, L> {
     unsafe fn release(&self, block: NonNull<u8>, layout: Layout) {
         let map = self.map;
         let (start, pages) = (map.index_of(block), map.pages_for(layout.size()));
-        // SAFETY: the closure cannot reach the source, and these pages are the block that is given up.
+        // SAFETY: the closure cannot reach the source, and these pages are the block that is given
+        // up.
         unsafe { self.runs.with(|runs| runs.release(map, start, pages)) }
     }
 

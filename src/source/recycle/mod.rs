@@ -259,8 +259,9 @@ unsafe impl<S: BlockSource> BlockSource for Recycle<S> {
         // SAFETY: the block is the inner source's, and is still live after a refusal.
         let resize = || unsafe { self.source.resize_within(block, old, bounds) };
         let mut resized = resize();
-        // A kept block may lie where this one would grow, or use up a budget. Where memory is ample,
-        // a refusal more likely means that the source cannot resize, and the context's copy will do.
+        // A kept block may lie where this one would grow, or use up a budget. Where memory is
+        // ample, a refusal more likely means that the source cannot resize, and the context's copy
+        // will do.
         let grows = bounds.least > old.size();
         if resized.is_none() && grows && self.kept() > 0 && self.source.hints().bounded {
             self.clear();
