@@ -46,10 +46,13 @@ pub(crate) unsafe fn realloc<C: Cutter, A: Access>(
     // there is no memory for a copy, a second round has it shrink where it is.
     let mut must_shrink = false;
     let moved = loop {
-        // SAFETY: the chunk is live with the layout `old`, and the layouts have passed the tests
-        // above.
-        if may_stay && let Some(at) = unsafe { resize(body, access, ptr, old, new, must_shrink) } {
-            return Ok(at);
+        if may_stay {
+            // SAFETY: the chunk is live with the layout `old`, and the layouts have passed the
+            // tests above.
+            let resized = unsafe { resize(body, access, ptr, [old, new], mode, must_shrink) };
+            if let Some(result) = resized {
+                return result;
+            }
         }
         must_shrink = !must_shrink && may_stay && new.size() <= old.size();
         let mode = if must_shrink { mode | AllocMode::TENTATIVE } else { mode };
@@ -67,21 +70,20 @@ pub(crate) unsafe fn realloc<C: Cutter, A: Access>(
     Ok(moved)
 }
 
-/// Resizes a chunk without allocating another.
+/// Resizes a chunk where it is, or with the block that it is alone in. `None` leaves it to be copied.
 ///
 /// # Safety
 /// As for `Context::realloc`, and the layouts are as `Resize` describes. A chunk that is shrinking
 /// gives up its last bytes if it is alone in its block, whatever the result.
-#[cfg_attr(memcx_small, inline(never))]
-#[cfg_attr(not(memcx_small), inline(always))]
+#[inline(always)]
 unsafe fn resize<C: Cutter, A: Access>(
     body: &Body<C>,
     access: A,
     ptr: NonNull<u8>,
-    old: Layout,
-    new: Layout,
+    [old, new]: [Layout; 2],
+    mode: AllocMode,
     must_shrink_in_place: bool,
-) -> Option<NonNull<u8>> {
+) -> Option<Result<NonNull<u8>>> {
     let header = body.header();
     let (padded_old, padded_new) = (poison::pad(old).ok()?, poison::pad(new).ok()?);
     let may_slide = !A::IS_SHARED;
@@ -110,7 +112,7 @@ unsafe fn resize<C: Cutter, A: Access>(
         (resized, body.blocks().is_frozen())
     });
     let lifted = match resized {
-        Resized::At(chunk) => return Some(chunk),
+        Resized::At(chunk) => return Some(Ok(chunk)),
         Resized::No => return None,
         Resized::WithBlock(lifted) => lifted,
     };
@@ -127,6 +129,19 @@ unsafe fn resize<C: Cutter, A: Access>(
         let is_snug = surplus < lifted.least().max(SURPLUS_MIN) || new.size() > old.size();
         granted.is_some() || is_snug || must_shrink_in_place
     });
+    // A chunk that has outgrown its block moves out while that is still lifted. To put the block back
+    // first would make the longest call a sixth longer.
+    let is_outgrown = !is_resized && !is_frozen && new.size() > old.size();
+    // SAFETY: the header has this cutter.
+    let moved = is_outgrown.then(|| unsafe { alloc::<C, A>(header, access, new, mode) });
+    if let Some(Ok(chunk)) = moved {
+        // SAFETY: the lifted block has the old chunk, which is the shorter, and nothing else.
+        unsafe {
+            chunk.copy_from_nonoverlapping(lifted.start.add(lifted.offset()), old.size());
+            release_lifted(header, access, &lifted);
+        }
+        return moved;
+    }
     let (len, padded) =
         if is_resized { (lifted.new_len, padded_new) } else { (lifted.old_len, padded_old) };
     poison::close(now.cast(), lifted.offset());
@@ -137,7 +152,19 @@ unsafe fn resize<C: Cutter, A: Access>(
         hand_back(chunk, is_resized);
         chunk
     });
-    is_resized.then_some(chunk)
+    if is_resized { Some(Ok(chunk)) } else { moved }
+}
+
+/// # Safety
+/// The block has been lifted out of this context, and is not used again.
+#[inline(always)]
+unsafe fn release_lifted<A: Access>(header: &Header, access: A, lifted: &Lifted) {
+    access.locked(|| header.blocks().count_out(1, lifted.layout.size()));
+    // SAFETY: the context's source granted the block, with this layout.
+    unsafe {
+        scrub(lifted.start, lifted.layout.size(), access.wipes(header));
+        access.source(header).release(lifted.start, lifted.layout);
+    }
 }
 
 /// Has the source fit a lifted block to its resized chunk, if that is worth a call.
