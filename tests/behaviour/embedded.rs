@@ -49,6 +49,14 @@ fn a_list_is_a_writer_that_takes_all_or_nothing() {
     use embedded_io::{Error, ErrorKind, Write, WriteFmtError};
     use memcx::{AllocError::LimitExceeded, Root, source::Malloc};
 
+    struct Unprintable;
+
+    impl std::fmt::Display for Unprintable {
+        fn fmt(&self, _: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            Err(std::fmt::Error)
+        }
+    }
+
     let root = Root::with(Malloc, Config::bump("io").limit(1024)).unwrap();
     let (mut list, word) = (memcx::Vec::new_in(&root), "c");
     assert_eq!((list.write(b""), list.write(b"a"), list.write_all(b"b")), (Ok(0), Ok(1), Ok(())));
@@ -56,6 +64,7 @@ fn a_list_is_a_writer_that_takes_all_or_nothing() {
     assert_eq!(list.write(&[0; 2000]).map_err(|error| error.kind()), Err(ErrorKind::OutOfMemory));
     assert_eq!(list.write_all(&[0; 2000]), Err(LimitExceeded));
     let long = "x".repeat(2000);
-    assert_eq!(write!(list, "{long}"), Err(WriteFmtError::Other(LimitExceeded)));
+    assert_eq!(write!(list, "{word}{long}"), Err(WriteFmtError::Other(LimitExceeded)));
+    assert_eq!(write!(list, "{word}{}", Unprintable), Err(WriteFmtError::FmtError));
     assert_eq!(list, b"abc");
 }

@@ -32,8 +32,7 @@ fn a_failure_leaves_the_text_as_it_was() {
         ];
         assert_eq!(errors, [Err(LimitExceeded); 9]);
         assert!(text.write_str(&long).is_err());
-        assert!(write!(text, "{short}{long}").is_err() && text == "néfits");
-        text.truncate("né".len()).unwrap();
+        assert!(write!(text, "{short}{long}").is_err() && text == "né");
         let decoded = memcx::String::from_utf16_in(&[65; 4 * KIB], &root);
         assert_eq!(decoded, Err(FromUtf16Error::Alloc(LimitExceeded)));
         text.extend(['x'; 100]).unwrap();
@@ -43,6 +42,35 @@ fn a_failure_leaves_the_text_as_it_was() {
             [text.split_off(1).map(drop), text.try_clone().map(drop), text.extend_from_within(..)];
         assert!(errors.iter().all(|error| *error == Err(LimitExceeded)), "{errors:?}");
         assert_eq!(*text, format!("né{:x<100}", ""));
+    }
+}
+
+#[test]
+fn a_failed_write_keeps_nothing() {
+    use std::io::{ErrorKind, Write as _};
+
+    for plan in kinds() {
+        let (_source, root) = plan.limit(4 * KIB).start();
+        let (piece, long) = ("x".repeat(300), "x".repeat(4 * KIB));
+        let mut text = memcx::String::from_str_in("ok", &root).unwrap();
+        let mut bytes = memcx::Vec::from_slice_in(b"ok", &root).unwrap();
+        let lasts: [(&dyn std::fmt::Display, _); 2] =
+            [(&long, ErrorKind::OutOfMemory), (&Unprintable, ErrorKind::Other)];
+        for (last, kind) in lasts {
+            assert!(write!(text, "{piece}{last}").is_err());
+            assert_eq!(write!(bytes, "{piece}{last}").map_err(|error| error.kind()), Err(kind));
+            assert_eq!((&*text, &*bytes), ("ok", &b"ok"[..]));
+            assert_eq!((text.capacity(), bytes.capacity()), (2, 2));
+        }
+    }
+}
+
+/// A value that fails to format itself.
+struct Unprintable;
+
+impl std::fmt::Display for Unprintable {
+    fn fmt(&self, _: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        Err(std::fmt::Error)
     }
 }
 

@@ -27,7 +27,7 @@ impl<C: Pool> DerefMut for String<'_, C> {
 // SAFETY: it dereferences to the items of its list, which is `StableDeref`.
 unsafe impl<C: Pool> StableDeref for String<'_, C> {}
 
-/// A `write!` that fails keeps the pieces that fitted. [`push_fmt`](String::push_fmt) keeps none.
+/// A `write!` adds all of its text or none, as [`push_fmt`](String::push_fmt) does.
 impl<C: Pool> fmt::Write for String<'_, C> {
     #[inline]
     fn write_char(&mut self, character: char) -> fmt::Result {
@@ -37,6 +37,11 @@ impl<C: Pool> fmt::Write for String<'_, C> {
     #[inline]
     fn write_str(&mut self, text: &str) -> fmt::Result {
         self.push_str(text).map_err(|_| fmt::Error)
+    }
+
+    #[inline]
+    fn write_fmt(&mut self, args: fmt::Arguments<'_>) -> fmt::Result {
+        self.push_fmt(args).map_err(|_| fmt::Error)
     }
 }
 
