@@ -6,16 +6,18 @@
 //! - `memcx_no_atomics`: the target cannot even load and store a pointer atomically, as MSP430
 //!   cannot, and so has no router. Only nightly Rust builds for such targets, and only it says so.
 
-use std::env::{var, vars_os};
-
+// The tests include this file for the functions that decide, and have no `version_check`.
+#[cfg(not(test))]
 fn main() {
+    use std::env::{var, vars_os};
+    use version_check::{Channel, Date, Version};
+
     println!("cargo::rerun-if-changed=build.rs");
 
-    // The early nightlies of 1.100 have the version, but not yet the trait.
-    let is_new = version_check::triple().is_some_and(|(version, _, date)| {
-        version.at_least("1.100.0") && date.at_least("2026-09-26")
-    });
-    set("memcx_allocator", is_new);
+    let is_nightly = Channel::read().is_some_and(|it| it.is_nightly() || it.is_dev());
+    let date = Date::read().map(|date| date.to_string());
+    let version = Version::read().map_or((0, 0, 0), |version| version.to_mmp());
+    set("memcx_allocator", has_allocator(version, is_nightly, date.as_deref()));
 
     // To `cfg`, the sanitizer for kernels is `address` too.
     let sanitizers = var("CARGO_CFG_SANITIZE").unwrap_or_default();
@@ -31,6 +33,20 @@ fn main() {
     set("memcx_no_atomics", var("CARGO_CFG_FMT_DEBUG").is_ok() && !has_atomics);
 }
 
+/// Whether this compiler has a stable `Allocator`. One that was built from source may have no date.
+pub(crate) fn has_allocator(
+    (major, minor, _): (u16, u16, u16),
+    is_nightly: bool,
+    date: Option<&str>,
+) -> bool {
+    // The early nightlies of 1.100 have the version, but not yet the trait.
+    if is_nightly && (major, minor) == (1, 100) {
+        return date.is_some_and(|date| date >= "2026-09-26");
+    }
+    (major, minor) >= (1, 100)
+}
+
+#[cfg(not(test))]
 fn set(name: &str, is_on: bool) {
     println!("cargo::rustc-check-cfg=cfg({name})");
     if is_on {

@@ -6,6 +6,7 @@
 mod allocator_api;
 mod big_trees;
 mod boxed;
+mod build_script;
 mod callbacks;
 mod creation;
 mod editing;
