@@ -3,6 +3,7 @@
 //! - `memcx_allocator`: `core::alloc::Allocator` is stable.
 //! - `memcx_asan`: the build has AddressSanitizer and its runtime, which the hooks call.
 //! - `memcx_small`: the build is optimised for size, so the hot paths are not forced inline.
+//! - `memcx_time_shared`: a thread that spins cannot starve the one that it waits for.
 //! - `memcx_no_atomics`: the target cannot even load and store a pointer atomically, as MSP430
 //!   cannot, and so has no router. Only nightly Rust builds for such targets, and only it says so.
 
@@ -27,6 +28,11 @@ fn main() {
 
     set("memcx_small", matches!(var("OPT_LEVEL").as_deref(), Ok("s" | "z")));
 
+    let [os, env, vendor, families] = ["OS", "ENV", "VENDOR", "FAMILY"]
+        .map(|part| var(format!("CARGO_CFG_TARGET_{part}")).unwrap_or_default());
+    let target = Target { os: &os, env: &env, vendor: &vendor, families: &families };
+    set("memcx_time_shared", target.is_time_shared());
+
     // `fmt_debug` is unstable, as is the setting that tells of atomic loads and stores.
     let has_atomics =
         vars_os().any(|(name, _)| name.to_string_lossy().contains("CFG_TARGET_HAS_ATOMIC"));
@@ -44,6 +50,31 @@ pub(crate) fn has_allocator(
         return date.is_some_and(|date| date >= "2026-09-26");
     }
     (major, minor) >= (1, 100)
+}
+
+/// The values of `target_os` and its like. The families have commas between them.
+pub(crate) struct Target<'a> {
+    pub os: &'a str,
+    pub env: &'a str,
+    pub vendor: &'a str,
+    pub families: &'a str,
+}
+
+impl Target<'_> {
+    /// Whether each ordinary thread gets its turn, whatever its priority. The family does not say:
+    /// ESP-IDF, NuttX and VxWorks are `unix` too. A system that is not listed gets the critical
+    /// section, since a link error is better than a hang.
+    pub(crate) fn is_time_shared(&self) -> bool {
+        const SYSTEMS: &str = "aix android cygwin dragonfly freebsd fuchsia haiku hurd illumos \
+                               linux netbsd openbsd redox solaris windows";
+        // The threads of WebAssembly and of an SGX enclave are those of a host.
+        let is_guest = self.has_family("wasm") && self.os != "none" || self.env == "sgx";
+        SYSTEMS.split(' ').any(|os| os == self.os) || self.vendor == "apple" || is_guest
+    }
+
+    fn has_family(&self, name: &str) -> bool {
+        self.families.split(',').any(|family| family == name)
+    }
 }
 
 #[cfg(not(test))]

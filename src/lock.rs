@@ -2,9 +2,9 @@
 //!
 //! | where | lock |
 //! |---|---|
-//! | single-core firmware, with interrupts that allocate | [`CriticalSection`], the default there |
+//! | firmware, on bare metal or under an RTOS | [`CriticalSection`], the default there |
 //! | host threads, or CPUs that never allocate in an interrupt | `Spin`, the default on hosts |
-//! | a kernel or an RTOS | its own lock, through [`Lock`] |
+//! | a kernel, or real-time threads on a host | its own lock, through [`Lock`] |
 //! | one thread only | [`NoLock`] |
 
 use core::{cell::UnsafeCell, marker::PhantomData};
@@ -30,7 +30,8 @@ pub unsafe trait Lock {
 
 /// A spinlock, on targets that have compare-and-swap.
 ///
-/// An interrupt that takes it while its own core holds it never returns.
+/// Use it only where the holder goes on running while another waits. An interrupt, or a task of a
+/// higher priority, that stops the holder and then takes the lock would wait for ever.
 #[cfg(target_has_atomic = "8")]
 #[derive(Debug)]
 // `SpinMutex` by name: another crate's features can change what `spin::Mutex` is.
@@ -78,15 +79,16 @@ unsafe impl Lock for NoLock {
     }
 }
 
-#[cfg(all(not(target_os = "none"), target_has_atomic = "8"))]
+#[cfg(all(memcx_time_shared, target_has_atomic = "8"))]
 type Platform = Spin;
-#[cfg(not(all(not(target_os = "none"), target_has_atomic = "8")))]
+#[cfg(not(all(memcx_time_shared, target_has_atomic = "8")))]
 type Platform = CriticalSection;
 
-/// A [`CriticalSection`] on bare metal (`target_os = "none"`), and a spinlock elsewhere.
+/// A spinlock on a time-sharing host, such as Linux, Windows, macOS, a BSD or one that runs
+/// WebAssembly. Elsewhere it is a [`CriticalSection`]: on bare metal, in UEFI, and under ESP-IDF or
+/// any other RTOS.
 ///
-/// The target alone decides. A Cargo feature could not, since any crate in a build can turn one
-/// on. Under a single-core RTOS, name another lock: a task that spins can starve the holder.
+/// The target alone decides. A Cargo feature could not, since any crate in a build can turn one on.
 #[derive(Debug)]
 pub struct DefaultLock(Platform);
 

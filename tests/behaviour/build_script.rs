@@ -15,3 +15,46 @@ fn only_a_nightly_of_the_first_version_needs_a_date_for_the_standard_allocator()
         assert_eq!(script::has_allocator((1, 100, 0), true, date), date == late);
     }
 }
+
+/// From the values of `target_os`, `target_env`, `target_vendor` and `target_family`.
+fn target([os, env, vendor, families]: [&str; 4]) -> script::Target<'_> {
+    script::Target { os, env, vendor, families }
+}
+
+const HOSTS: [[&str; 4]; 7] = [
+    ["linux", "gnu", "unknown", "unix"],
+    ["linux", "musl", "unknown", "unix"],
+    ["android", "", "unknown", "unix"],
+    ["windows", "msvc", "pc", "windows"],
+    ["macos", "", "apple", "unix"],
+    ["freebsd", "", "unknown", "unix"],
+    ["emscripten", "", "unknown", "unix,wasm"],
+];
+
+const HOSTS_WITHOUT_LIBC: [[&str; 4]; 3] = [
+    ["linux", "", "unknown", "unix"],
+    ["unknown", "", "unknown", "wasm"],
+    ["unknown", "sgx", "fortanix", ""],
+];
+
+const OTHERS: [[&str; 4]; 9] = [
+    ["none", "", "unknown", ""],
+    ["none", "", "unknown", "wasm"],
+    ["uefi", "", "unknown", ""],
+    ["espidf", "newlib", "espressif", "unix"],
+    ["nuttx", "", "unknown", "unix"],
+    ["vxworks", "gnu", "wrs", "unix"],
+    ["nto", "nto71", "unknown", "unix"],
+    ["solid_asp3", "", "kmc", ""],
+    ["yet_to_be_written", "", "unknown", "unix"],
+];
+
+#[test]
+fn the_default_lock_spins_only_on_time_sharing_hosts() {
+    for parts in HOSTS.into_iter().chain(HOSTS_WITHOUT_LIBC) {
+        assert!(target(parts).is_time_shared(), "{parts:?}");
+    }
+    for parts in OTHERS {
+        assert!(!target(parts).is_time_shared(), "{parts:?}");
+    }
+}
