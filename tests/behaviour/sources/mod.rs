@@ -6,6 +6,7 @@ mod contract;
 mod fallback;
 mod heap;
 mod locks;
+mod malloc;
 mod pages;
 mod quota;
 mod recycle;

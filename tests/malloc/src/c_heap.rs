@@ -1,4 +1,5 @@
-//! Replaces libc's heap with one that aligns to 4, as ESP-IDF's does, and never by luck to 8.
+//! Replaces libc's heap with one that aligns to 4, as ESP-IDF's does. Its `malloc` never aligns to
+//! 8 by luck, and its `realloc` changes a block's alignment each time.
 //!
 //! Each block is a piece of an arena, behind a record of that piece.
 
@@ -67,8 +68,7 @@ extern "C" fn posix_memalign(out: &mut *mut c_void, align: usize, size: usize) -
 /// `block` is live or null.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn realloc(block: *mut c_void, size: usize) -> *mut c_void {
-    // SAFETY: `malloc` takes any size.
-    let new = unsafe { malloc(size) };
+    let new = place(size, 8, (block.addr() + 4) % 8).map_or(ptr::null_mut(), NonNull::as_ptr);
     if !new.is_null() && !block.is_null() {
         // SAFETY: both blocks are live, and neither is shorter than the copy.
         unsafe {

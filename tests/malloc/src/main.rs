@@ -43,6 +43,20 @@ fn values_are_aligned<K: Kind>(config: Config<K>) {
     assert_eq!(root.check(), Ok(()));
 }
 
+/// Without `realloc`, the list would have to fit beside its copy.
+fn one_list_fills_most_of_a_limit() {
+    let root = Root::with(Malloc, Config::alloc_set("list").limit(1 << 20)).unwrap();
+    let mut list = Vec::new_in(&root);
+    while list.push(Wide(list.len() as u64)).is_ok() {}
+    assert!(size_of_val(&list[..]) > (1 << 20) * 2 / 3, "{} items", list.len());
+    while list.len() > 2 {
+        list.truncate(list.len() / 3);
+        list.shrink_to_fit().unwrap();
+        assert!(list.as_ptr().is_aligned());
+        assert!(list.iter().copied().eq((0..list.len() as u64).map(Wide)));
+    }
+}
+
 fn main() {
     let before = c_heap::used();
     the_heap_is_replaced();
@@ -51,6 +65,7 @@ fn main() {
     values_are_aligned(Config::bump("wide"));
     values_are_aligned(Config::generation("wide"));
     values_are_aligned(Config::slab("wide", Layout::new::<Wide>()));
+    one_list_fills_most_of_a_limit();
     assert_eq!(c_heap::used(), before, "a block was not freed");
     println!("Malloc is sound on a malloc that aligns to 4");
 }
