@@ -4,6 +4,7 @@
 //! - `memcx_asan`: the build has AddressSanitizer and its runtime, which the hooks call.
 //! - `memcx_small`: the build is optimised for size, so the hot paths are not forced inline.
 //! - `memcx_time_shared`: a thread that spins cannot starve the one that it waits for.
+//! - `memcx_thread_id`: the system can say which thread is running.
 //! - `memcx_no_atomics`: the target cannot even load and store a pointer atomically, as MSP430
 //!   cannot, and so has no router. Only nightly Rust builds for such targets, and only it says so.
 
@@ -32,6 +33,7 @@ fn main() {
         .map(|part| var(format!("CARGO_CFG_TARGET_{part}")).unwrap_or_default());
     let target = Target { os: &os, env: &env, vendor: &vendor, families: &families };
     set("memcx_time_shared", target.is_time_shared());
+    set("memcx_thread_id", target.has_thread_id());
 
     // `fmt_debug` is unstable, as is the setting that tells of atomic loads and stores.
     let has_atomics =
@@ -70,6 +72,13 @@ impl Target<'_> {
         // The threads of WebAssembly and of an SGX enclave are those of a host.
         let is_guest = self.has_family("wasm") && self.os != "none" || self.env == "sgx";
         SYSTEMS.split(' ').any(|os| os == self.os) || self.vendor == "apple" || is_guest
+    }
+
+    /// Whether any code may call `pthread_self` or `GetCurrentThreadId`. An RTOS may have tasks
+    /// that are no POSIX threads, and Linux with no environment has no libc.
+    pub(crate) fn has_thread_id(&self) -> bool {
+        let has_libc = self.has_family("unix") && (self.os, self.env) != ("linux", "");
+        self.is_time_shared() && (has_libc || self.has_family("windows"))
     }
 
     fn has_family(&self, name: &str) -> bool {

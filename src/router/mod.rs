@@ -17,8 +17,8 @@
 //! }
 //! ```
 //!
-//! A [`Slot`] suits one thread or core. With more, use `PerThread` from the feature `std`, or your
-//! own [`Current`].
+//! One [`Slot`] suits the threads of a Unix or Windows host, or a single core. Elsewhere, several
+//! cores or tasks that are preempted need your own [`Current`].
 //!
 //! **A router detects an overrun, but cannot stop it.** `alloc` aborts the program when a request
 //! fails. So one that the budget refuses spills to the router's heap, and the work goes on.
@@ -26,11 +26,15 @@
 //! poll [`Router::status`]. If the heap runs out too, the program aborts as it would with no
 //! router.
 
+mod current;
 mod slot;
+#[cfg(any(memcx_thread_id, feature = "std"))]
+mod slot_list;
 
+pub use current::Current;
 #[cfg(feature = "std")]
-pub use slot::PerThread;
-pub use slot::{Current, Slot};
+pub use current::PerThread;
+pub use slot::Slot;
 
 use crate::base::arith::{WORD, round_up};
 use crate::base::error::AllocError;
@@ -86,9 +90,11 @@ impl<A: GlobalAlloc, C: Current<L>, L: Lock + Sync> Router<A, C, L> {
         f: impl FnOnce() -> R,
     ) -> Result<R, AllocError> {
         self.aside(|| context.init())?;
-        let _outer = self.enter(Scope { context: Some(context), refusal: None });
-        let result = f();
-        self.status().map(|()| result)
+        self.current.around_scope(|| {
+            let _outer = self.enter(Scope { context: Some(context), refusal: None });
+            let result = f();
+            self.status().map(|()| result)
+        })
     }
 
     /// Whether the current scope has been refused a request. Outside a scope it is `Ok`.

@@ -58,3 +58,13 @@ fn the_default_lock_spins_only_on_time_sharing_hosts() {
         assert!(!target(parts).is_time_shared(), "{parts:?}");
     }
 }
+
+#[test]
+fn only_a_host_with_a_c_library_is_asked_which_thread_runs() {
+    for parts in HOSTS {
+        assert!(target(parts).has_thread_id(), "{parts:?}");
+    }
+    for parts in HOSTS_WITHOUT_LIBC.into_iter().chain(OTHERS) {
+        assert!(!target(parts).has_thread_id(), "{parts:?}");
+    }
+}

@@ -1,7 +1,7 @@
 //! Shared contexts and the router. Miri reports a data race.
 
 use crate::support::*;
-use memcx::router::{Router, Slot};
+use memcx::router::{Current, PerThread, Router, Slot};
 use memcx::source::{Arena, Heap, StaticArena};
 use memcx::{Config, Flags, shared, unsize};
 use std::{alloc::System, fmt::Display, thread};
@@ -44,23 +44,41 @@ fn a_box_is_unsized_and_dropped_on_another_thread() {
     assert_eq!(text.unwrap(), "7");
 }
 
-/// The slot is all that tells the other thread of a context that was made at run time.
+/// Each thread lends a slot from its stack, and walks past the other's.
 #[test]
 fn threads_that_share_a_slot_do_not_race() {
-    let router: Router<_, _, Watchful> = Router::new(&System, Slot::new());
-    let values = || {
-        let mut value = Routed::new(&router, 20, 16);
-        for size in [300, 5000, 10] {
-            thread::yield_now();
-            value.resize(size);
-        }
-    };
-    thread::scope(|scope| {
-        scope.spawn(|| (0..3).for_each(|_| values()));
-        let cx: &Shared = forever(Shared::new(&SYSTEM, Config::alloc_set("parser").limit(4 * KIB)));
-        _ = router.scope(cx, values);
-        assert!(cx.stats().held > 0 && cx.check().is_ok());
-    });
+    fn run(current: impl Current<Watchful> + Sync, is_in_both: bool) {
+        let router = Router::new(&System, current);
+        let values = || {
+            let mut value = Routed::new(&router, 20, 16);
+            for size in [300, 5000, 10] {
+                thread::yield_now();
+                value.resize(size);
+            }
+        };
+        let scoped = || {
+            let config = Config::alloc_set("parser").limit(4 * KIB);
+            let cx: &Shared = forever(Shared::new(&SYSTEM, config));
+            _ = router.scope(cx, values);
+            assert!(cx.stats().held > 0 && cx.check().is_ok());
+        };
+        thread::scope(|scope| {
+            scope.spawn(|| (0..3).for_each(|_| if is_in_both { scoped() } else { values() }));
+            scoped();
+        });
+    }
+    run(Slot::new(), true);
+    run(PerThread, true);
+    run(OneForAll(Slot::new()), false);
+}
+
+/// As for cores with no host. The slot is all that tells one of a context that the other has made.
+struct OneForAll(Slot<Watchful>);
+
+impl Current<Watchful> for OneForAll {
+    fn with(&self, f: impl FnOnce(&Slot<Watchful>)) {
+        f(&self.0);
+    }
 }
 
 /// Its blocks are then inside its keeper, and their chunks must keep the provenance of the arena's `&mut`.

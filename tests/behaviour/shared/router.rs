@@ -2,10 +2,11 @@
 
 use super::arena;
 use crate::support::*;
+use memcx::lock::{CriticalSection, DefaultLock, Lock, Spin};
 use memcx::router::{Current, PerThread, Router, Slot};
 use memcx::{AllocError, Config, SharedContext, source::Heap, testing::Failure};
 use std::alloc::{GlobalAlloc, System};
-use std::{env, process::Command, thread};
+use std::{env, process::Command, sync::Barrier, thread};
 
 type Routes<C = Slot<Watchful>> = Router<Shared, C, Watchful>;
 
@@ -20,7 +21,7 @@ fn budget() -> &'static Shared {
 }
 
 /// The whole KiB that are in use.
-fn kib<L: memcx::lock::Lock>(cx: &SharedContext<L>) -> usize {
+fn kib<L: Lock>(cx: &SharedContext<L>) -> usize {
     cx.trim();
     (cx.stats().held - cx.stats().free) / KIB
 }
@@ -134,17 +135,104 @@ fn a_scopes_source_may_be_the_router() {
     assert_eq!((kib(&OUTER), kib(&INNER)), (0, 150));
 }
 
+/// A context of 16 KiB with any lock.
+fn budget_with<L: Lock>() -> &'static SharedContext<L> {
+    static SOURCE: Heap<System> = Heap::new(&System);
+    forever(SharedContext::new(&SOURCE, Config::alloc_set("budget").limit(16 * KIB)))
+}
+
+/// Three threads open scopes in turn, allocate while all are open, and end them in each order.
+fn keeps_threads_apart<L: Lock + Sync + 'static>(current: impl Current<L> + Sync) {
+    let router = Router::new(&System, current);
+    for order in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
+        let step = Barrier::new(4);
+        let wait = |steps| (0..steps).for_each(|_| _ = step.wait());
+        let run = |turn: usize, size| {
+            let cx = budget_with::<L>();
+            wait(turn);
+            let value = router.scope(cx, || {
+                wait(3 - turn);
+                let value = Routed::new(&router, size * KIB, 8);
+                wait(1 + order[turn]);
+                value
+            });
+            wait(3 - order[turn]);
+            (value.map(|_value| kib(cx)), router.status())
+        };
+        let results = thread::scope(|threads| {
+            let started = [(0, 20), (1, 3), (2, 5)]
+                .map(|(turn, size)| threads.spawn(move || run(turn, size)));
+            wait(3);
+            let outside = (Routed::new(&router, 20 * KIB, 8), router.status());
+            wait(4);
+            assert_eq!(outside.1, Ok(()));
+            started.map(|thread| thread.join().unwrap())
+        });
+        let expected = [Err(AllocError::LimitExceeded), Ok(3), Ok(5)];
+        assert_eq!(results, expected.map(|result| (result, Ok(()))), "{order:?}");
+    }
+}
+
+struct Wrapper<C>(C);
+
+impl<L: Lock + 'static, C: Current<L>> Current<L> for Wrapper<C> {
+    fn with(&self, f: impl FnOnce(&Slot<L>)) {
+        self.0.with(f);
+    }
+
+    fn around_scope<R>(&self, scope: impl FnOnce() -> R) -> R {
+        self.0.around_scope(scope)
+    }
+}
+
 #[test]
 fn each_thread_has_its_own_scope() {
-    static ROUTER: Router<System, PerThread> = Router::new(&System, PerThread);
-    static SOURCE: Heap<System> = Heap::new(&System);
-    static BUDGET: SharedContext = SharedContext::new(&SOURCE, Config::alloc_set("budget"));
+    keeps_threads_apart::<DefaultLock>(Slot::new());
+    keeps_threads_apart::<DefaultLock>(PerThread);
+    keeps_threads_apart::<Watchful>(Wrapper(Slot::new()));
+    keeps_threads_apart::<Watchful>(Wrapper(PerThread));
+    keeps_threads_apart::<CriticalSection>(PerThread);
+}
 
-    let values = ROUTER.scope(&BUDGET, || {
-        let theirs = thread::spawn(|| Routed::new(&ROUTER, 9 * KIB, 8)).join().unwrap();
-        (theirs, Routed::new(&ROUTER, 2 * KIB, 8))
+#[test]
+fn a_thread_has_a_scope_for_each_lock() {
+    fn inside<L: Lock + Sync + 'static>(size: usize, nested: impl FnOnce()) {
+        let (router, cx) = (Router::new(&System, PerThread), budget_with::<L>());
+        must_unwind(|| _ = router.scope(cx, blow_up));
+        let value = router.scope(cx, || {
+            nested();
+            Routed::new(&router, size * KIB, 8)
+        });
+        assert_eq!(value.map(|_value| kib(cx)).ok(), (size < 16).then_some(size));
+    }
+    inside::<Spin>(2, || {
+        inside::<DefaultLock>(3, || inside::<Watchful>(20, || inside::<Spin>(4, || ())));
     });
-    assert_eq!((values.is_ok(), kib(&BUDGET)), (true, 2));
+}
+
+#[test]
+fn a_scope_of_one_slot_is_no_scope_of_another() {
+    let ((first, _, cx), (second, heap, _)) = (set_up(), set_up());
+    let value = first.scope(cx, || Routed::new(&second, 20 * KIB, 8));
+    assert_eq!((value.is_ok(), kib(heap), kib(cx)), (true, 20, 0));
+}
+
+/// It does not forward `around_scope`.
+struct Plain<C>(C);
+
+impl<C: Current> Current for Plain<C> {
+    fn with(&self, f: impl FnOnce(&Slot)) {
+        self.0.with(f);
+    }
+}
+
+#[test]
+fn a_current_that_forwards_only_with_still_has_scopes() {
+    fn overruns(current: impl Current) -> bool {
+        let router = Router::new(&System, Plain(current));
+        router.scope(budget_with(), || Routed::new(&router, 20 * KIB, 8)).is_err()
+    }
+    assert!(overruns(Slot::new()) && overruns(PerThread));
 }
 
 struct Absent;
