@@ -27,6 +27,7 @@
 //! router.
 
 mod current;
+mod owner;
 mod slot;
 #[cfg(any(memcx_thread_id, feature = "std"))]
 mod slot_list;
@@ -36,14 +37,14 @@ pub use current::Current;
 pub use current::PerThread;
 pub use slot::Slot;
 
-use crate::base::arith::{WORD, round_up};
 use crate::base::error::AllocError;
 use crate::collections::Chunks;
 use crate::lock::{DefaultLock, Lock};
 use crate::raw::mode::AllocMode;
 use crate::shared::context::SharedContext;
 use core::alloc::{GlobalAlloc, Layout};
-use core::{fmt, marker::PhantomData, ptr, ptr::NonNull};
+use core::{any::TypeId, fmt, marker::PhantomData, ptr, ptr::NonNull};
+use owner::{Owner, Record, Signed};
 use slot::Scope;
 
 /// A [`GlobalAlloc`] that charges each allocation to the current [scope](Self::scope), growth
@@ -52,17 +53,14 @@ use slot::Scope;
 /// Each allocation has one more word, which names its owner. So a value may outlive its scope, and
 /// be freed on any thread.
 ///
-/// [`WIPE`](crate::Flags::WIPE) belongs to a context, not to a value. One that spills, or that
-/// grows in another scope or in none, moves out of its context. To cover those too, give the router
-/// a heap that wipes, and open no scope that does not.
+/// A value that is allocated or grows under [`WIPE`](crate::Flags::WIPE) is zeroed in each place
+/// that it leaves, for as long as it lives. Where it spills, or grows in a context without the
+/// flag, the router does that itself. The value then has a second word, and each resize copies it.
 pub struct Router<A: 'static, C, L: Lock + 'static = DefaultLock> {
     heap: &'static A,
     current: C,
     lock: PhantomData<fn(L) -> L>,
 }
-
-/// The context that has an allocation, or `None` for the heap.
-type Owner<L> = Option<&'static SharedContext<L>>;
 
 impl<A: GlobalAlloc, C: Current<L>, L: Lock + Sync> Router<A, C, L> {
     /// A router that finds the scope through `current`.
@@ -70,10 +68,10 @@ impl<A: GlobalAlloc, C: Current<L>, L: Lock + Sync> Router<A, C, L> {
     /// `heap` may be a [`SharedContext`], so that one report covers everything. It must not draw on
     /// this router, which would recurse without end.
     ///
-    /// A scope's context may. If you use such a context directly while a scope is open, its new
-    /// blocks are charged to that scope too. Do not let that go in a circle, as when the scope is
-    /// its own: it then pays twice, and may be refused a block. The feature `checks` also takes a
-    /// chunk that starts such a block for a misuse, and so neither frees, wipes nor resizes it.
+    /// Give a scope's context a source that is not this router either. It works, but if you use
+    /// that context directly while a scope is open, its new blocks are allocations like any other,
+    /// and the scope pays for them. In its own scope it pays twice, and the feature `checks` may
+    /// take a chunk that starts such a block for a misuse.
     pub const fn new(heap: &'static A, current: C) -> Self {
         Self { heap, current, lock: PhantomData }
     }
@@ -136,12 +134,19 @@ impl<A: GlobalAlloc, C: Current<L>, L: Lock + Sync> Router<A, C, L> {
         work()
     }
 
-    /// Runs a request of the scope's context, and notes a failure as the scope's.
-    fn charged(
+    /// Runs a request of a context. Unless it is tentative, a failure is noted as the scope's.
+    #[inline(always)]
+    fn ask(
         &self,
+        mode: AllocMode,
         request: impl FnOnce() -> Result<NonNull<u8>, AllocError>,
-    ) -> Option<NonNull<u8>> {
-        self.aside(request).map_err(|error| self.refuse(error)).ok()
+    ) -> *mut u8 {
+        match self.aside(request) {
+            Ok(chunk) => return chunk.as_ptr(),
+            Err(_) if mode.contains(AllocMode::TENTATIVE) => {}
+            Err(error) => self.refuse(error),
+        }
+        ptr::null_mut()
     }
 
     #[cold]
@@ -152,18 +157,101 @@ impl<A: GlobalAlloc, C: Current<L>, L: Lock + Sync> Router<A, C, L> {
         });
     }
 
+    /// Whether an owner zeroes what it is given back.
+    #[inline(always)]
+    fn wipes(&self, owner: Owner<L>) -> bool {
+        let heap = (TypeId::of::<A>() == TypeId::of::<SharedContext<L>>())
+            // SAFETY: the two types are one.
+            .then(|| unsafe { &*ptr::from_ref(self.heap).cast::<SharedContext<L>>() });
+        owner.or(heap).is_some_and(SharedContext::has_wipe)
+    }
+
+    /// Allocates in one owner, or returns null. `is_secret` has it wiped, whoever that is.
+    #[inline(never)]
+    fn alloc_in(&self, owner: Owner<L>, new: Signed, is_secret: bool, mode: AllocMode) -> *mut u8 {
+        let record = new.record(owner, is_secret && !self.wipes(owner));
+        let start = match owner {
+            Some(context) => self.ask(mode, || context.alloc_on(record.layout, mode)),
+            // SAFETY: the size is at least a word.
+            None => unsafe { self.heap.alloc(record.layout) },
+        };
+        // SAFETY: it is null, or has just been allocated for the record.
+        unsafe { new.sign(start, &record) }
+    }
+
     /// Allocates what the scope's context could not at once, or what is in no scope.
     #[inline(never)]
-    fn alloc_slow(&self, scope: Owner<L>, signed: Signed) -> *mut u8 {
-        let chunk =
-            scope.and_then(|cx| self.charged(|| cx.alloc_slow(signed.0, AllocMode::empty())));
-        // SAFETY: either allocation is new and has the layout, whose size is not zero.
-        unsafe {
-            match chunk {
-                Some(chunk) => signed.sign(chunk.as_ptr(), scope),
-                None => signed.sign::<L>(self.heap.alloc(signed.0), None),
+    fn alloc_slow(&self, scope: Owner<L>, new: Signed) -> *mut u8 {
+        if scope.is_some() {
+            let start = self.alloc_in(scope, new, false, AllocMode::empty());
+            if !start.is_null() {
+                return start;
             }
         }
+        self.alloc_in(None, new, self.wipes(scope), AllocMode::empty())
+    }
+
+    /// # Safety
+    /// `start` is the live allocation of the record, and is given up.
+    #[inline(always)]
+    unsafe fn free(&self, start: *mut u8, record: &Record<L>) {
+        match record.owner {
+            // SAFETY: the record has the chunk's context and its layout.
+            Some(context) => unsafe { context.free(NonNull::new_unchecked(start), record.layout) },
+            // SAFETY: the heap granted it, with the record's layout.
+            None => unsafe { self.heap.dealloc(start, record.layout) },
+        }
+    }
+
+    /// Apart from `dealloc`, so that only a secret pays for the registers that this needs.
+    ///
+    /// # Safety
+    /// `start` is live, was signed for this layout, and is given up.
+    #[cold]
+    #[inline(never)]
+    unsafe fn wipe_and_free(&self, start: *mut u8, signed: Signed) {
+        // SAFETY: the record is that of `start`, all of which is given up.
+        unsafe {
+            let record = signed.read::<L>(start);
+            record.wipe(start, 0);
+            self.free(start, &record);
+        }
+    }
+
+    /// Has the owner resize an allocation that the router does not wipe. Null leaves it as it was.
+    ///
+    /// # Safety
+    /// `start` is the live allocation of `old`, and `new` has its alignment. After a success only
+    /// the result is used.
+    #[inline(always)]
+    unsafe fn resize(
+        &self,
+        start: *mut u8,
+        old: &Record<L>,
+        new: Signed,
+        mode: AllocMode,
+    ) -> *mut u8 {
+        let record = new.record(old.owner, false);
+        let resized = match old.owner {
+            // SAFETY: the old record has the chunk's context and its layout.
+            Some(context) => self.ask(mode, || unsafe {
+                context.realloc_on(NonNull::new_unchecked(start), old.layout, record.layout, mode)
+            }),
+            // SAFETY: the heap granted it with the old record's layout, and the size is a layout's.
+            None => unsafe { self.heap.realloc(start, old.layout, record.layout.size()) },
+        };
+        // SAFETY: it is null, or has just been resized for the record.
+        unsafe { new.sign(resized, &record) }
+    }
+
+    /// What is too large for the owner's word fails its scope too.
+    #[inline(always)]
+    fn signed(&self, layout: Layout) -> Option<Signed> {
+        let signed = Signed::new(layout);
+        if signed.is_none() {
+            self.refuse(AllocError::TooLarge);
+        }
+        signed
     }
 }
 
@@ -181,49 +269,6 @@ impl<A: GlobalAlloc, C: Current<L>, L: Lock + Sync> Drop for Outer<'_, A, C, L> 
     }
 }
 
-/// The layout of an allocation with its owner, who is in the last word. In front, that word would
-/// cost a whole step of alignment.
-///
-/// Invariant: the size and the alignment are whole words.
-#[derive(Clone, Copy)]
-struct Signed(Layout);
-
-impl Signed {
-    #[inline(always)]
-    fn new(layout: Layout) -> Option<Self> {
-        let (size, align) = (round_up(layout.size(), WORD) + WORD, layout.align().max(WORD));
-        Layout::from_size_align(size, align).ok().map(Self)
-    }
-
-    /// # Safety
-    /// `new` has accepted this layout.
-    #[inline(always)]
-    unsafe fn again(layout: Layout) -> Self {
-        let (size, align) = (round_up(layout.size(), WORD) + WORD, layout.align().max(WORD));
-        // SAFETY: `new` made a layout of the same two.
-        Self(unsafe { Layout::from_size_align_unchecked(size, align) })
-    }
-
-    /// # Safety
-    /// `ptr` is null, or a live allocation with this layout, whose last word is unused.
-    #[inline(always)]
-    unsafe fn sign<L: Lock>(self, ptr: *mut u8, owner: Owner<L>) -> *mut u8 {
-        if !ptr.is_null() {
-            // SAFETY: the last word is within the allocation, and aligned.
-            unsafe { ptr.add(self.0.size() - WORD).cast::<Owner<L>>().write(owner) };
-        }
-        ptr
-    }
-
-    /// # Safety
-    /// `ptr` is a live allocation with this layout, which `sign::<L>` has signed.
-    #[inline(always)]
-    unsafe fn owner<L: Lock>(self, ptr: *mut u8) -> Owner<L> {
-        // SAFETY: `sign` wrote the last word, which is past what the user has.
-        unsafe { ptr.add(self.0.size() - WORD).cast::<Owner<L>>().read() }
-    }
-}
-
 // No method is inlined. The optimiser takes a call of the global allocator to make or end an object
 // of just the size asked. If it saw inside only one of a pair, it would take the owner's word,
 // which lies past that size, for a dead store or an uninitialised load.
@@ -233,26 +278,44 @@ impl Signed {
 unsafe impl<A: GlobalAlloc, C: Current<L>, L: Lock + Sync> GlobalAlloc for Router<A, C, L> {
     #[inline(never)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        let Some(signed) = Signed::new(layout) else {
-            self.refuse(AllocError::TooLarge);
-            return ptr::null_mut();
-        };
+        let Some(new) = self.signed(layout) else { return ptr::null_mut() };
         let scope = self.in_scope();
-        match scope.and_then(|context| context.alloc_at_once(signed.0)) {
-            // SAFETY: the chunk is new, and has the layout.
-            Some(chunk) => unsafe { signed.sign(chunk.as_ptr(), scope) },
-            None => self.alloc_slow(scope, signed),
+        let record = new.record(scope, false);
+        match scope.and_then(|context| context.alloc_at_once(record.layout)) {
+            // SAFETY: the chunk has just been allocated for the record.
+            Some(chunk) => unsafe { new.sign(chunk.as_ptr(), &record) },
+            None => self.alloc_slow(scope, new),
         }
+    }
+
+    /// The heap may have pages that are zero already, and need not touch them.
+    #[inline(never)]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        let Some(new) = self.signed(layout) else { return ptr::null_mut() };
+        let scope = self.in_scope();
+        if scope.is_some() {
+            let start = self.alloc_in(scope, new, false, AllocMode::empty());
+            if !start.is_null() {
+                // SAFETY: the allocation is new, and has this many bytes before its record.
+                unsafe { start.write_bytes(0, layout.size()) };
+                return start;
+            }
+        }
+        let record = new.record::<L>(None, self.wipes(scope) && !self.wipes(None));
+        // SAFETY: the size is at least a word, and the allocation is for the record.
+        unsafe { new.sign(self.heap.alloc_zeroed(record.layout), &record) }
     }
 
     #[inline(never)]
     unsafe fn dealloc(&self, ptr: *mut u8, layout: Layout) {
-        // SAFETY: `ptr` was allocated for this layout, by the owner that it names.
+        // SAFETY: `ptr` is live, was signed for this layout, and is given up.
         unsafe {
             let signed = Signed::again(layout);
-            match signed.owner::<L>(ptr) {
-                Some(context) => context.free(NonNull::new_unchecked(ptr), signed.0),
-                None => self.heap.dealloc(ptr, signed.0),
+            let record = signed.read::<L>(ptr);
+            if record.router_wipes {
+                self.wipe_and_free(ptr, signed)
+            } else {
+                self.free(ptr, &record)
             }
         }
     }
@@ -261,43 +324,48 @@ unsafe impl<A: GlobalAlloc, C: Current<L>, L: Lock + Sync> GlobalAlloc for Route
     unsafe fn realloc(&self, ptr: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: `realloc` is given a size that makes a layout with this alignment.
         let new = unsafe { Layout::from_size_align_unchecked(size, layout.align()) };
-        let Some(new) = Signed::new(new) else {
-            self.refuse(AllocError::TooLarge);
-            return ptr::null_mut();
-        };
-        // SAFETY: `ptr` was allocated for this layout, and so is not null.
-        let (chunk, old, owner) = unsafe {
-            let old = Signed::again(layout);
-            (NonNull::new_unchecked(ptr), old, old.owner::<L>(ptr))
-        };
-        // What does not grow stays with its owner.
+        let Some(new) = self.signed(new) else { return ptr::null_mut() };
+        // SAFETY: `ptr` is live, and was signed for this layout.
+        let old = unsafe { Signed::again(layout).read::<L>(ptr) };
+
+        // What does not grow stays with its owner, and cannot fail its scope.
         let grows = size > layout.size();
-        let payer = if grows { self.in_scope() } else { owner };
-        let stays = owner.zip(payer).filter(|(owner, payer)| ptr::eq(*owner, *payer));
-        let moved = if let Some((context, _)) = stays {
-            // SAFETY: the chunk is this context's, with the layout `old`.
-            let resize = || unsafe { context.realloc(chunk, old.0, new.0) };
-            match if grows { self.charged(resize) } else { self.aside(resize).ok() } {
-                // SAFETY: the chunk now has the layout `new`.
-                Some(resized) => return unsafe { new.sign(resized.as_ptr(), owner) },
-                None => None,
+        let mut payer = if grows { self.in_scope() } else { old.owner };
+        let mode = if grows { AllocMode::empty() } else { AllocMode::TENTATIVE };
+        let is_secret = old.router_wipes || self.wipes(old.owner) || self.wipes(payer);
+
+        // A context that refuses is followed by the heap.
+        loop {
+            // An owner that would not wipe a secret never resizes it, since that may leave a copy.
+            let is_owner = payer.map(ptr::from_ref) == old.owner.map(ptr::from_ref);
+            if is_owner && (!is_secret || self.wipes(payer)) {
+                // SAFETY: `ptr` is live with the old record, and is not used after a success.
+                let resized = unsafe { self.resize(ptr, &old, new, mode) };
+                if !resized.is_null() {
+                    return resized;
+                }
+            } else {
+                let moved = self.alloc_in(payer, new, is_secret, mode);
+                if !moved.is_null() {
+                    // SAFETY: both are live and have this many bytes, and the old one is given up.
+                    unsafe {
+                        moved.copy_from_nonoverlapping(ptr, size.min(layout.size()));
+                        self.dealloc(ptr, layout);
+                    }
+                    return moved;
+                }
             }
-        } else {
-            payer.and_then(|context| self.charged(|| context.alloc_layout(new.0)))
-        };
-        // SAFETY: `ptr` is still live with the layout `old`. A new allocation has the layout `new`,
-        // and does not overlap it.
-        unsafe {
-            let moved = match moved {
-                Some(moved) => new.sign(moved.as_ptr(), payer),
-                None if owner.is_some() => new.sign::<L>(self.heap.alloc(new.0), None),
-                None => return new.sign::<L>(self.heap.realloc(ptr, old.0, new.0.size()), None),
-            };
-            if !moved.is_null() {
-                moved.copy_from_nonoverlapping(ptr, size.min(layout.size()));
-                self.dealloc(ptr, layout);
+            if old.router_wipes && !grows {
+                // With no room for a copy it keeps its place, and the record keeps its size.
+                // SAFETY: the bytes past `size` are given up, and the new layout is no longer.
+                return unsafe {
+                    old.wipe(ptr, size);
+                    new.sign(ptr, &old)
+                };
             }
-            moved
+            if payer.take().is_none() {
+                return ptr::null_mut();
+            }
         }
     }
 }

@@ -241,7 +241,7 @@ impl<L: Lock> SharedContext<L> {
     }
 
     #[inline(always)]
-    pub(super) fn has_wipe(&self) -> bool {
+    pub(crate) fn has_wipe(&self) -> bool {
         self.has_wipe
     }
 }

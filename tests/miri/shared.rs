@@ -81,6 +81,18 @@ impl Current<Watchful> for OneForAll {
     }
 }
 
+/// The mark in the owner's word must keep its provenance.
+#[test]
+fn a_secret_moves_between_owners() {
+    let router: Router<_, _, Watchful> = Router::new(&System, Slot::new());
+    let [keys, plain] = [Flags::WIPE, Flags::empty()].map(|flags| {
+        &*forever(Shared::new(&SYSTEM, Config::alloc_set("cx").keeper(KIB).flags(flags)))
+    });
+    let mut value = router.scope(keys, || Routed::new(&router, 20, 16)).unwrap();
+    router.scope(plain, || [50, 30].map(|size| value.resize(size))).unwrap();
+    [70, 9].into_iter().for_each(|size| value.resize(size));
+}
+
 /// Its blocks are then inside its keeper, and their chunks must keep the provenance of the arena's `&mut`.
 #[test]
 fn a_router_may_serve_a_context_from_its_own_chunk() {

@@ -7,6 +7,7 @@ mod lending;
 mod life;
 mod nesting;
 mod router;
+mod router_wipe;
 mod threads;
 
 use crate::support::*;

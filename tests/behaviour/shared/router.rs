@@ -5,8 +5,9 @@ use crate::support::*;
 use memcx::lock::{CriticalSection, DefaultLock, Lock, Spin};
 use memcx::router::{Current, PerThread, Router, Slot};
 use memcx::{AllocError, Config, SharedContext, source::Heap, testing::Failure};
-use std::alloc::{GlobalAlloc, System};
-use std::{env, process::Command, sync::Barrier, thread};
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::{env, process::Command, slice, sync::Barrier, thread};
 
 type Routes<C = Slot<Watchful>> = Router<Shared, C, Watchful>;
 
@@ -90,6 +91,51 @@ fn a_request_that_nothing_can_serve_is_null_and_refuses_the_scope() {
         refused();
         assert_eq!(router.status(), Ok(()));
     }
+}
+
+/// Counts the requests for zeroed memory, and soils all other.
+#[derive(Default)]
+struct Calloc(AtomicUsize);
+
+// SAFETY: it forwards to `System`.
+unsafe impl GlobalAlloc for Calloc {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the contract is the same, and the tests ask for little.
+        unsafe {
+            let block = System.alloc(layout);
+            block.write_bytes(0xFF, layout.size());
+            block
+        }
+    }
+
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        self.0.fetch_add(1, Relaxed);
+        // SAFETY: the contract is the same.
+        unsafe { System.alloc_zeroed(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the block is `System`'s.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+#[test]
+fn the_heap_zeroes_what_it_serves_and_the_router_the_rest() {
+    let heap: &Calloc = forever(Calloc::default());
+    let router: Router<_, _, Watchful> = Router::new(heap, Slot::new());
+    let config = Config::alloc_set("budget").limit(16 * KIB);
+    let cx: &Shared = forever(Shared::new(forever(Heap::new(heap)), config));
+    // SAFETY: the value has this layout, whose size is not zero, and is freed once.
+    let zeroed_by_heap = |size| unsafe {
+        let value = router.alloc_zeroed(layout(size, 16));
+        assert!(slice::from_raw_parts(value, size).iter().all(|&byte| byte == 0));
+        router.dealloc(value, layout(size, 16));
+        heap.0.swap(0, Relaxed)
+    };
+    assert_eq!(zeroed_by_heap(101), 1);
+    assert_eq!(router.scope(cx, || [1, 101, 5 * KIB].map(zeroed_by_heap)), Ok([0; 3]));
+    assert!(router.scope(cx, || assert_eq!(zeroed_by_heap(20 * KIB), 1)).is_err());
 }
 
 #[test]
