@@ -6,7 +6,8 @@
 //!
 //! A pointer is *live* from its allocation until it is freed or resized, or its context
 //! is reset or deleted. Contexts are not `Sync`, so the C code must be on the thread that has the
-//! context.
+//! context. The feature `checks` cannot report a pointer that is no longer live, since only its
+//! header names the context to ask. AddressSanitizer and the feature `valgrind` do.
 //!
 //! ```
 //! use memcx::palloc;

@@ -46,19 +46,10 @@ use core::{mem::MaybeUninit, ptr::NonNull, slice};
 /// [`reserve`](Self::reserve) first: adding to a list that has room cannot fail.
 ///
 /// A call that cannot know its size in advance, such as [`extend`](Self::extend) or `push_fmt`, may
-/// grow the list several times before it fails. It then gives back what it can:
-///
-/// - The list returns to its old capacity, perhaps at a new address. In a [`Slab`](crate::Slab) or
-///   a [`Generation`](crate::Generation) it stays larger if there is no room for the smaller chunk.
-/// - If memory ran out, a [`Context`](crate::Context) is [trimmed](crate::Context::trim), unless it
-///   has `NO_GROW` or the build is for size. A [`SharedContext`](crate::SharedContext) is not,
-///   since that would hold its lock for long, so it may keep an empty block until you
-///   [trim](crate::SharedContext::trim) it.
-///
-/// The places that the list has left are usually free again. A [`Bump`](crate::Bump) gets them back
-/// from the trim, but only those in the last block that it left, and none that is below a newer
-/// chunk. A `Slab` gets them back if the list is its newest chunk that fits no slot, and it is not
-/// shared.
+/// grow the list several times before it fails. The list then returns to its old capacity, perhaps
+/// at a new address. In a [`Slab`](crate::Slab) or a [`Generation`](crate::Generation) it stays
+/// larger if there is no room for the smaller chunk. The memory that it took meanwhile is freed
+/// like any chunk, so in a [`Bump`](crate::Bump) or a `Slab` some of it may wait for the reset.
 pub struct Vec<'cx, T, C: Pool> {
     chunk: Chunk<'cx, T, C>,
     /// Invariant: this many items at the start of the chunk are valid, and the list owns them.
