@@ -47,9 +47,8 @@ use core::{mem::MaybeUninit, ptr::NonNull, slice};
 ///
 /// A call that cannot know its size in advance, such as [`extend`](Self::extend) or `push_fmt`, may
 /// grow the list several times before it fails. The list then returns to its old capacity, perhaps
-/// at a new address. In a [`Slab`](crate::Slab) or a [`Generation`](crate::Generation) it stays
-/// larger if there is no room for the smaller chunk. The memory that it took meanwhile is freed
-/// like any chunk, so in a [`Bump`](crate::Bump) or a `Slab` some of it may wait for the reset.
+/// at a new address. The memory that it took meanwhile is freed like any chunk, so in a
+/// [`Bump`](crate::Bump) or a [`Slab`](crate::Slab) some of it may wait for the reset.
 pub struct Vec<'cx, T, C: Pool> {
     chunk: Chunk<'cx, T, C>,
     /// Invariant: this many items at the start of the chunk are valid, and the list owns them.
@@ -184,8 +183,7 @@ impl<'cx, T, C: Pool> Vec<'cx, T, C> {
         self.chunk.resize(need.max(self.capacity()))
     }
 
-    /// Gives up the spare capacity. That never fails in an [`AllocSet`](crate::AllocSet) or a
-    /// [`Bump`](crate::Bump). Another kind may need a new, smaller chunk.
+    /// Gives up the spare capacity. That never fails for lack of memory.
     ///
     /// ```
     /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "doc")?;
