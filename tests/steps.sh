@@ -1,13 +1,13 @@
 # shellcheck shell=bash
 # The steps of tests/run. Each runs in a subshell at the top of the checkout, under `set -e`.
 
-# The packages under tests/ build here too, so that they share their dependencies.
+# The workspace of tests/Cargo.toml builds here too, and shares the crate's dependencies.
 target_dir=$(realpath -m "${CARGO_TARGET_DIR:-target}")
 
 # The newest Rust that is known to pass. A newcomer's rustup installs it, or a later one.
 NEWEST_RUST=1.100.0
 
-# in_package DIRECTORY COMMAND [ARGUMENT...]: a cargo command on another package.
+# in_package DIRECTORY COMMAND [ARGUMENT...]: a cargo command on the manifest there.
 in_package() {
   cargo "$2" --quiet --locked --manifest-path "$1/Cargo.toml" --target-dir "$target_dir" "${@:3}"
 }
@@ -50,16 +50,13 @@ step_scripts() {
 
 # targets/check and benches/check lint their own packages.
 step_clippy() {
-  local lints=(-- "${LINT_FLAGS[@]}" -D clippy::undocumented_unsafe_blocks) manifest manifests
+  local lints=(-- "${LINT_FLAGS[@]}")
   need_component clippy
   cargo clippy --quiet --locked "${lints[@]}"
   cargo clippy --quiet --locked --all-targets "${lints[@]}"
   cargo clippy --quiet --locked --all-targets --all-features "${lints[@]}" --cfg memcx_asan
-  manifests=$(git ls-files '*/Cargo.toml' ':!targets' ':!benches' ':!fuzz')
-  in_package fuzz clippy --no-default-features "${lints[@]}"
-  for manifest in $manifests; do
-    in_package "$(dirname "$manifest")" clippy --all-targets "${lints[@]}"
-  done
+  in_package tests clippy --workspace --exclude no-heap --all-targets --no-default-features "${lints[@]}"
+  in_package tests/downstream/no_heap clippy --profile no-std "${lints[@]}"
 }
 
 step_imports() {
