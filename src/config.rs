@@ -4,7 +4,7 @@ use crate::base::flags::Flags;
 use crate::kind::{
     InitArgs, Kind, Listed, alloc_set::AllocSet, bump::Bump, generation::Generation, slab::Slab,
 };
-use crate::raw::growth::{Growth, at_least_one};
+use crate::raw::growth::Growth;
 use crate::raw::status::{InitialStatus, Marks};
 use core::{alloc::Layout, fmt, marker::PhantomData, num::NonZero};
 
@@ -119,7 +119,7 @@ impl<K> Config<K> {
     /// That shrinks to what the source or a limit has left. Beyond 128 words it is at most an
     /// eighth of a limit, to leave room for children.
     pub const fn keeper(mut self, bytes: usize) -> Self {
-        self.erased.keeper = Some(at_least_one(bytes));
+        self.erased.keeper = NonZero::new(if bytes == 0 { 1 } else { bytes });
         self
     }
 

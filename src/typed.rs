@@ -279,7 +279,8 @@ impl<K: Kind> Context<K> {
     /// this context's memory is freed.
     ///
     /// Children's callbacks run first, then the context's own, newest first, each once. If one
-    /// panics, the rest run at the next reset or delete of this context or an ancestor.
+    /// panics, the rest still run and the memory is freed, as in a `Vec`'s drop. A second panic
+    /// aborts.
     ///
     /// # Errors
     /// As for [`alloc_layout`](Self::alloc_layout). The callback is then dropped, uncalled.

@@ -8,8 +8,9 @@ bitflags::bitflags! {
         /// have a fixed worst case. Blocks that become empty are kept. Creating a child, reset
         /// and delete still use the source.
         const NO_GROW = 1;
-        /// Memory is zeroed with volatile writes before it goes back to the source or is reused
-        /// after a reset. Descendants inherit the flag.
+        /// A chunk's bytes are zeroed with volatile writes when they are given up: by a free, a
+        /// resize, a reset or a delete. Descendants inherit the flag, and so does a context whose
+        /// source is one that has it. It cannot be cleared.
         const WIPE = 1 << 1;
     }
 

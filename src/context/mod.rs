@@ -10,6 +10,7 @@ use crate::raw::blocks::Outgoing;
 use crate::raw::header::Header;
 use crate::raw::mode::AllocMode;
 use crate::raw::ops::Private;
+use crate::raw::status::Marks;
 use crate::tree::reparent;
 use core::{alloc::Layout, fmt, marker::PhantomData, ops::Deref, ptr::NonNull};
 
@@ -78,8 +79,8 @@ impl<K: Kind> Context<K> {
 
     /// Replaces the flags.
     ///
-    /// Setting `WIPE` also sets it on every descendant, in linear time, and it cannot be cleared
-    /// while the parent has it. Clearing `NO_GROW` also [trims](Self::trim) the context, to give
+    /// Setting `WIPE` also sets it on every descendant, in linear time, and it is never cleared,
+    /// since live chunks may rely on it. Clearing `NO_GROW` also [trims](Self::trim) the context, to give
     /// back the blocks that became empty under it.
     ///
     /// ```
@@ -239,11 +240,26 @@ impl<K: Kind> Context<K> {
     /// [`manage`](Self::manage).
     #[inline]
     pub unsafe fn free(&self, ptr: NonNull<u8>, layout: Layout) {
-        // SAFETY: the header is of this kind. The chunk is live, and goes to one of the two.
+        // SAFETY: the header is of this kind. The chunk is live, and goes to one of the three.
         unsafe {
+            if self.0.status().any(Marks::WIPE) {
+                return self.wipe_and_free(ptr, layout);
+            }
             if poison::ACTIVE || !K::free_fast(&self.0, self.0.blocks().recover(ptr), layout) {
                 K::free(&self.0, ptr, layout);
             }
+        }
+    }
+
+    /// # Safety
+    /// As for `free`.
+    #[cold]
+    #[inline(never)]
+    unsafe fn wipe_and_free(&self, ptr: NonNull<u8>, layout: Layout) {
+        // SAFETY: the header is of this kind, and the chunk is given up.
+        unsafe {
+            driver::wipe_from(&self.0, Private, ptr, layout, 0);
+            K::free(&self.0, ptr, layout);
         }
     }
 
@@ -255,8 +271,7 @@ impl<K: Kind> Context<K> {
     ///
     /// # Errors
     /// As for [`alloc_layout`](Self::alloc_layout). The chunk is then intact, and still has the
-    /// layout `old`. Shrinking at the same alignment never fails, except in a
-    /// [`Slab`](crate::Slab).
+    /// layout `old`. Shrinking at the same alignment never fails.
     ///
     /// # Safety
     /// `ptr` and `old` are as for [`free`](Self::free). On success, only the returned pointer is
@@ -285,7 +300,8 @@ impl<K: Kind> Context<K> {
         let chunk = self.0.blocks().recover(ptr);
         // SAFETY: the header is of this kind, and the chunk is live with the layout `old`.
         unsafe {
-            if !poison::ACTIVE && K::resize_fast(&self.0, chunk, old, new) {
+            let must_wipe = new.size() < old.size() && self.0.status().any(Marks::WIPE);
+            if !poison::ACTIVE && !must_wipe && K::resize_fast(&self.0, chunk, old, new) {
                 return Ok(chunk);
             }
             K::realloc(&self.0, ptr, [old, new], mode)

@@ -3,7 +3,7 @@
 use super::Context;
 use crate::base::error::Result;
 use crate::kind::Kind;
-use crate::raw::mode::AllocMode;
+use crate::raw::{mode::AllocMode, status::Marks};
 use crate::source::Request;
 use crate::source::contract::{BlockSource, Bounds, Hints};
 use core::{alloc::Layout, ptr::NonNull};
@@ -55,6 +55,7 @@ unsafe impl<K: Kind> BlockSource for Context<K> {
         let limited = blocks.limits().nearest().is_some() || blocks.is_frozen();
         Hints::new()
             .with_bounded(limited || blocks.stored().is_bounded())
+            .with_wipe(blocks.status().any(Marks::WIPE))
             .with_block_size(128 * size_of::<usize>())
             .with_block_per_chunk(self.header().blocks().growth().block_per_chunk())
     }

@@ -17,7 +17,7 @@ use crate::raw::blocks::{Block, Lifted, Need, Outgoing, RECORD};
 use crate::raw::cursor::Cursor;
 use crate::raw::header::Header;
 use crate::raw::source_ref::Grant;
-use core::{alloc::Layout, cell::Cell, ptr::NonNull};
+use core::{alloc::Layout, ptr::NonNull};
 
 /// The kind for chunks that are freed together: a request, a frame, a parse.
 ///
@@ -37,10 +37,10 @@ impl Dispatch for Bump {
     type Shared = Merging;
 }
 
+/// The spare bytes are *lost*: those of the keeper's payload and of the pooled blocks' that are neither in
+/// a live chunk nor at the cursor, and any abandoned blocks. They let `trim` see that nothing is live, at
+/// no cost to `alloc`.
 pub(crate) struct State {
-    /// The bytes of the keeper's payload and of the pooled blocks' that are neither in a live chunk
-    /// nor at the cursor. It lets `trim` see that nothing is live, at no cost to `alloc`.
-    lost: Cell<usize>,
     /// The unused end of the block that the cursor left last, which counts as lost. A list that has
     /// outgrown that block and then fails would otherwise cost all the rest of it.
     behind: Cursor,
@@ -57,7 +57,7 @@ impl Cutter for Bump {
         unsafe {
             let start = body.cast::<Header>().as_ref().blocks().keeper_start();
             let behind = Cursor::new(start, start.addr().get());
-            Body::state_place(body).write(State { lost: Cell::new(0), behind });
+            Body::state_place(body).write(State { behind });
         }
         #[cfg(target_pointer_width = "64")]
         // SAFETY: the body is whole now, and a chunk that suits the ordinary blocks is not large.
@@ -71,7 +71,7 @@ impl Cutter for Bump {
     unsafe fn reset(body: &Body<Self>) {
         // SAFETY: no chunk is used again.
         unsafe { body.header().rewind() };
-        body.state().lost.set(0);
+        body.blocks().set_spare(0);
         body.forget_behind();
     }
 
@@ -168,8 +168,8 @@ impl Cutter for Bump {
         // SAFETY: the iterator is used up before any block leaves.
         let pooled = unsafe { blocks.iter() }.filter(|block| block.is_pooled());
         let capacity = pooled.map(|block| block.payload().len()).sum::<usize>();
-        let is_idle =
-            body.state().lost.get() + cursor.room() == capacity + blocks.keeper_payload().len();
+        let lost = blocks.spare() - blocks.abandoned();
+        let is_idle = lost + cursor.room() == capacity + blocks.keeper_payload().len();
         let at = cursor.at();
         let holds_cursor = |block: Block| !block.is_own() && block.payload().start() == at;
         // SAFETY: no chunk is live in such a block, and the cursor leaves it.
@@ -182,6 +182,7 @@ impl Cutter for Bump {
             });
             if is_idle {
                 <Self as Cutter>::reset(body);
+                blocks.set_spare(blocks.abandoned());
             }
         }
     }
@@ -190,8 +191,9 @@ impl Cutter for Bump {
         <Self as Cutter>::trim(body, out);
     }
 
-    fn survey(_: &Body<Self>, _: &mut Audit<'_>) -> Result<usize, Fault> {
-        Ok(0)
+    fn survey(body: &Body<Self>, _: &mut Audit<'_>) -> Result<usize, Fault> {
+        // Lost bytes are on no list, so there is nothing to count them from.
+        Ok(body.blocks().spare().saturating_sub(body.blocks().abandoned()))
     }
 }
 
@@ -222,7 +224,7 @@ impl Body<Bump> {
     /// This many bytes of a payload have just left a chunk or the cursor, and are not used again.
     #[inline(always)]
     unsafe fn lose(&self, bytes: usize) {
-        self.state().lost.update(|lost| lost + bytes);
+        self.blocks().add_spare(bytes);
     }
 
     #[inline(always)]
@@ -234,11 +236,11 @@ impl Body<Bump> {
 
     /// Moves the cursor to the end of the block that it left last. What it had is the caller's.
     fn step_back(&self) {
-        let State { lost, behind } = self.state();
+        let behind = &self.state().behind;
         // SAFETY: the range is unused. A block goes back only with the cursor in it, or with all
         // the others, and either forgets this range.
         unsafe { self.cursor().aim(behind.at(), behind.end()) };
-        lost.update(|lost| lost - behind.room());
+        self.blocks().take_spare(behind.room());
         self.forget_behind();
     }
 

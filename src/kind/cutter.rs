@@ -88,7 +88,7 @@ pub(crate) struct Resize {
     pub new: Layout,
     /// If the chunk is shrinking, it cannot be copied instead.
     pub must_shrink_in_place: bool,
-    /// The cutter may move the chunk's bytes itself, since no lock is held.
+    /// The cutter may move the chunk's bytes itself, since no lock is held and nothing is to be wiped.
     pub may_slide: bool,
 }
 
@@ -130,9 +130,6 @@ pub(crate) trait Cutter: Sized + 'static {
 
     /// Whether a caller that does not know the kind has its fast paths inlined.
     const IS_INLINED_FOR_ANY: bool = false;
-
-    /// Whether `resize` never refuses a chunk that must shrink in place.
-    const SHRINKS_IN_PLACE: bool = false;
 
     /// Checks a `Config`'s chunk, before any memory is acquired.
     const VET: Option<fn(Layout) -> Result<()>> = None;
@@ -187,7 +184,7 @@ pub(crate) trait Cutter: Sized + 'static {
     /// `chunk` is a live chunk of this context with this layout, and is not used again.
     unsafe fn free(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout, out: &mut Outgoing);
 
-    /// Changes a chunk's size without copying it, if it can.
+    /// Changes a chunk's size without copying it, if it can. It always can if that must shrink in place.
     ///
     /// # Safety
     /// `chunk` is a live chunk of this context with the layout `resize.old`, and the request is as
@@ -215,6 +212,12 @@ pub(crate) trait Cutter: Sized + 'static {
     /// Retires the empty blocks that it keeps in reserve, in a bounded number of steps.
     #[inline(always)]
     fn retire_spares(_body: &Body<Self>, _out: &mut Outgoing) {}
+
+    /// Whether a refusal is to be followed by a `trim`, since it may have empty blocks that only that finds.
+    #[inline(always)]
+    fn may_gain_by_trim(_body: &Body<Self>) -> bool {
+        false
+    }
 
     /// Retires every block that has no live chunk.
     fn trim(body: &Body<Self>, out: &mut Outgoing);

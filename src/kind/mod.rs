@@ -125,11 +125,13 @@ for_each_kind!(declare);
 /// The bytes that a context holds and could allocate.
 #[inline]
 pub fn free_bytes(header: &Header) -> usize {
-    let cursor = if header.status().any(Marks::MERGES) {
+    let (cursor, spare) = (header.cursor(), header.blocks().spare());
+    if header.status().any(Marks::MERGES) {
         // SAFETY: the status names this cutter.
-        unsafe { Body::<Merging>::around(header) }.cursor()
+        unsafe { Body::<Merging>::around(header) }.cursor().room() + spare
+    } else if header.status().tag() == bump::Bump::TAG {
+        cursor.room()
     } else {
-        header.cursor()
-    };
-    cursor.room() + header.blocks().spare()
+        cursor.room() + spare
+    }
 }

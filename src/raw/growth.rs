@@ -10,8 +10,14 @@ use core::{alloc::Layout, num::NonZero};
 /// By default, blocks grow to the source's hint doubled this many times.
 const DEFAULT_DOUBLINGS: u32 = if usize::BITS > 16 { 7 } else { 1 };
 
+/// A bound as it is stored, which on 64 bits saves a word in each header.
+#[cfg(target_pointer_width = "64")]
+type Bound = u32;
+#[cfg(not(target_pointer_width = "64"))]
+type Bound = usize;
+
 /// No bound is above this, which leaves a source room to round it up.
-const STEP_MAX: usize = ORDINARY_MAX / 2;
+const STEP_MAX: usize = if usize::BITS >= 64 { 1 << (Bound::BITS - 1) } else { ORDINARY_MAX / 2 };
 
 /// A context that is only being filled wishes to double, in blocks of up to this many first ones.
 const FILLING_STEPS: usize = 16;
@@ -20,15 +26,16 @@ const FILLING_STEPS: usize = 16;
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Growth {
-    first: NonZero<usize>,
+    first: NonZero<Bound>,
     /// `None` if there are no ordinary blocks, because each chunk gets a block of its own.
-    max: Option<NonZero<usize>>,
+    max: Option<NonZero<Bound>>,
 }
 
-pub const fn at_least_one(size: usize) -> NonZero<usize> {
-    match NonZero::new(size) {
+/// `size` is at most `STEP_MAX`. Zero is raised to one.
+const fn bound(size: usize) -> NonZero<Bound> {
+    match NonZero::new(size as Bound) {
         Some(size) => size,
-        None => NonZero::<usize>::MIN,
+        None => NonZero::<Bound>::MIN,
     }
 }
 
@@ -44,27 +51,27 @@ impl Growth {
         } else {
             STEP_MAX
         };
-        Self { first: at_least_one(first), max: Some(at_least_one(max)) }
+        Self { first: bound(first), max: Some(bound(max)) }
     }
 
     /// The default on a source with these hints.
     #[inline]
     pub fn hinted(hints: Hints) -> Self {
         let first = hints.block_size.clamp(1, STEP_MAX >> DEFAULT_DOUBLINGS);
-        let max = NonZero::new(first << DEFAULT_DOUBLINGS).filter(|_| !hints.block_per_chunk);
-        Self { first: at_least_one(first), max }
+        let max = Some(bound(first << DEFAULT_DOUBLINGS)).filter(|_| !hints.block_per_chunk);
+        Self { first: bound(first), max }
     }
 
     /// The same bounds, with a first block that suits a limit of `max` bytes.
     #[inline]
     pub fn under_limit(self, max: usize) -> Self {
-        Self { first: at_least_one(arith::share(self.first(), max)), ..self }
+        Self { first: bound(arith::share(self.first(), max)), ..self }
     }
 
     /// The same bounds, with ordinary blocks that may be as large as `size`.
     #[inline(always)]
     pub fn reaching(self, size: usize) -> Self {
-        Self { max: NonZero::new(self.max().max(size.min(STEP_MAX).max(self.first()))), ..self }
+        Self { max: Some(bound(self.max().max(size.min(STEP_MAX).max(self.first())))), ..self }
     }
 
     #[inline(always)]
@@ -74,12 +81,12 @@ impl Growth {
 
     #[inline(always)]
     pub fn first(self) -> usize {
-        self.first.get()
+        self.first.get() as _
     }
 
     #[inline(always)]
     pub fn max(self) -> usize {
-        self.max.map_or(0, NonZero::get)
+        self.max.map_or(0, |max| max.get() as _)
     }
 
     #[inline(always)]

@@ -5,7 +5,7 @@ use super::scrub::scrub;
 use super::source_ref::{Calls, Grant, Locate, SourceRef};
 use crate::base::arith::BLOCK_MAX;
 use crate::base::error::{AllocError, Result};
-use crate::source::contract::BlockSource;
+use crate::source::contract::{BlockSource, Hints};
 use core::{alloc::Layout, marker::PhantomData, ptr::NonNull};
 
 /// A source, behind what a context needs to call it.
@@ -20,14 +20,13 @@ pub struct Stored<S> {
 struct Front {
     calls: &'static StoredCalls,
     growth: Growth,
-    /// Smaller targets treat all memory as bounded, and save the word.
-    #[cfg(target_pointer_width = "64")]
-    is_bounded: bool,
 }
 
 struct StoredCalls {
     source: Calls,
     finish: unsafe fn(StoredRef<'_>, NonNull<u8>, Layout, bool),
+    /// It is here, and not in the front, to save a word in the keeper.
+    is_bounded: bool,
 }
 
 impl<S: BlockSource> Locate for Stored<S> {
@@ -41,17 +40,15 @@ impl<S: BlockSource> Locate for Stored<S> {
 }
 
 impl<S: BlockSource> Stored<S> {
-    const CALLS: StoredCalls = StoredCalls { source: Calls::of::<Self>(), finish: Self::finish };
+    const BOUNDED: StoredCalls =
+        StoredCalls { source: Calls::of::<Self>(), finish: Self::finish, is_bounded: true };
+    const AMPLE: StoredCalls = StoredCalls { is_bounded: false, ..Self::BOUNDED };
 
-    pub fn new(source: S) -> Self {
-        let hints = source.hints();
-        let front = Front {
-            calls: &Self::CALLS,
-            growth: Growth::hinted(hints),
-            #[cfg(target_pointer_width = "64")]
-            is_bounded: hints.bounded,
-        };
-        Self { front, source }
+    /// `hints` are the source's.
+    pub fn new(source: S, hints: Hints) -> Self {
+        let is_bounded = hints.bounded || usize::BITS < 64;
+        let calls = if is_bounded { &Self::BOUNDED } else { &Self::AMPLE };
+        Self { front: Front { calls, growth: Growth::hinted(hints) }, source }
     }
 
     #[inline(always)]
@@ -70,7 +67,7 @@ impl<S: BlockSource> Stored<S> {
         let Self { front, source } = self;
         // SAFETY: both fields are within `place`.
         unsafe {
-            (&raw mut (*place.as_ptr()).front).write(Front { calls: &Self::CALLS, ..front });
+            (&raw mut (*place.as_ptr()).front).write(front);
             (&raw mut (*place.as_ptr()).source).write(source);
         }
         StoredRef(place.cast(), PhantomData)
@@ -113,12 +110,8 @@ impl<'a> StoredRef<'a> {
     /// A source that grants nothing.
     #[inline(always)]
     pub fn none() -> Self {
-        const FRONT: Front = Front {
-            calls: &Stored::<NoSource>::CALLS,
-            growth: Growth::new(1, 1),
-            #[cfg(target_pointer_width = "64")]
-            is_bounded: true,
-        };
+        const FRONT: Front =
+            Front { calls: &Stored::<NoSource>::BOUNDED, growth: Growth::new(1, 1) };
         const NONE: &Stored<NoSource> = &Stored { front: FRONT, source: NoSource };
         NONE.erase()
     }
@@ -161,10 +154,7 @@ impl<'a> StoredRef<'a> {
 
     #[inline(always)]
     pub fn is_bounded(self) -> bool {
-        #[cfg(target_pointer_width = "64")]
-        return self.front().is_bounded;
-        #[cfg(not(target_pointer_width = "64"))]
-        true
+        usize::BITS < 64 || self.front().calls.is_bounded
     }
 
     /// Releases the keeper that holds this source, then drops the source, which may panic.

@@ -43,6 +43,7 @@ impl<L: Lock> Calls<L> {
                 },
                 // SAFETY: as for `take`.
                 free: |header, this, ptr, layout| unsafe {
+                    driver::wipe_from(header, this, ptr, layout, 0);
                     driver::free::<C, _>(header, this, ptr, layout)
                 },
                 // SAFETY: as for `take`.
@@ -74,7 +75,7 @@ unsafe impl<L: Lock> Access for &SharedContext<L> {
     }
 
     #[inline(always)]
-    fn wipes(self, _: &Header) -> bool {
-        self.has_wipe()
+    fn wipes(self, header: &Header) -> bool {
+        self.wipes_in(header)
     }
 }

@@ -41,8 +41,10 @@ use core::{cell::UnsafeCell, ptr, ptr::NonNull};
 /// | creation | At first use or at [`init`](Self::init). Until then it takes no memory, and is in no report. |
 /// | limits | It always has one, which is `usize::MAX` unless its `Config` sets one. While CPUs race, each may briefly hold one block that is not charged, and under a limit the room for a growth that is being tried counts as held. |
 /// | as a source | It passes the real source's blocks on, and counts them as held here. Before it refuses one it [trims](Self::trim) itself. |
-/// | [`WIPE`](crate::Flags::WIPE) | Zeroes each chunk when it is freed, and each lent block when it comes back. |
+/// | [`WIPE`](crate::Flags::WIPE) | As in a private context. A context that draws on it has the flag too. |
 /// | [`NO_GROW`](crate::Flags::NO_GROW) | Covers chunks, not lent blocks. Creation needs the source, so call `init` first. |
+// The router keeps a mark in the lowest bit of its address, which AVR would not align.
+#[repr(align(2))]
 pub struct SharedContext<L: Lock + 'static = DefaultLock> {
     /// Null until it is created, and then never changed.
     ///
@@ -62,8 +64,10 @@ pub struct SharedContext<L: Lock + 'static = DefaultLock> {
     source: SourceRef<'static>,
     /// It also makes the type invariant in `L`, a subtype of which could lock in another way.
     calls: &'static Calls<L>,
-    /// The header's own status never has this, or it would wipe under the lock.
-    has_wipe: bool,
+    /// Its config or an ancestor's has `WIPE`.
+    asks_to_wipe: bool,
+    /// It asks to, or its source does. It is written once, before the header is published.
+    wipes: UnsafeCell<bool>,
     lock: L,
 }
 
@@ -106,8 +110,8 @@ impl<L: Lock> SharedContext<L> {
         config: Config<K>,
     ) -> Self {
         let (root, inherits_wipe) = match parent {
-            Some(Self { root: root @ Some(_), has_wipe, .. }) => (*root, *has_wipe),
-            Some(parent) => (Some(parent), parent.has_wipe),
+            Some(Self { root: root @ Some(_), asks_to_wipe, .. }) => (*root, *asks_to_wipe),
+            Some(parent) => (Some(parent), parent.asks_to_wipe),
             None => (None, false),
         };
         let config = config.erase();
@@ -123,7 +127,8 @@ impl<L: Lock> SharedContext<L> {
             parent,
             source,
             calls: Calls::of::<K::Shared>(),
-            has_wipe: inherits_wipe || config.status.has(Marks::WIPE),
+            asks_to_wipe: inherits_wipe || config.status.has(Marks::WIPE),
+            wipes: UnsafeCell::new(false),
             lock: L::INIT,
         }
     }
@@ -203,7 +208,9 @@ impl<L: Lock> SharedContext<L> {
     /// # Safety
     /// The lock is held, and the context has no header yet. This one meets the field's invariant.
     #[inline(always)]
-    pub(super) unsafe fn publish(&self, header: NonNull<Header>) {
+    pub(super) unsafe fn publish(&self, header: NonNull<Header>, source_wipes: bool) {
+        // SAFETY: nothing reads it until it has seen the header.
+        unsafe { *self.wipes.get() = self.asks_to_wipe || source_wipes };
         #[cfg(not(memcx_no_atomics))]
         self.header.store(header.as_ptr(), Ordering::Release);
         #[cfg(memcx_no_atomics)]
@@ -240,8 +247,16 @@ impl<L: Lock> SharedContext<L> {
         self.calls
     }
 
+    /// Until the context has been created, this does not know of a source that wipes.
     #[inline(always)]
     pub(crate) fn has_wipe(&self) -> bool {
-        self.has_wipe
+        self.header().map_or(self.asks_to_wipe, |header| self.wipes_in(header))
+    }
+
+    /// The same, for a caller that has this context's header.
+    #[inline(always)]
+    pub(super) fn wipes_in(&self, _: &Header) -> bool {
+        // SAFETY: it has not changed since the header was published.
+        unsafe { *self.wipes.get() }
     }
 }

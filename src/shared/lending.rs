@@ -76,6 +76,6 @@ unsafe impl<L: Lock> BlockSource for SharedContext<L> {
         let budget =
             self.with_lock(|| lineage.filter_map(|one| unsafe { one.config() }.limit).min());
         let size = arith::share(hints.block_size, budget.unwrap_or(usize::MAX));
-        hints.with_block_size(size).with_bounded(true)
+        hints.with_block_size(size).with_bounded(true).with_wipe(hints.wipe || self.has_wipe())
     }
 }

@@ -67,7 +67,8 @@ impl<L: Lock> SharedContext<L> {
     /// `C` is the cutter of its table, and `parent` is the header of its parent if it has one.
     pub(super) unsafe fn create<C: Cutter>(&self, parent: Option<&Header>) -> Result<()> {
         let source = self.real_source();
-        let hinted = Growth::hinted(source.hints());
+        let hints = source.hints();
+        let hinted = Growth::hinted(hints);
         // SAFETY: the lock is held.
         let plan = self.with_lock(|| unsafe {
             let is_missing = self.header_under_lock().is_none();
@@ -87,7 +88,7 @@ impl<L: Lock> SharedContext<L> {
                 }
                 let keeper = keeper.map_err(|error| refuse(parent, error, 0))?;
                 match plan.build(keeper, parent, StoredRef::none(), self.config()) {
-                    Some(header) => self.publish(header),
+                    Some(header) => self.publish(header, hints.wipe),
                     None if !request.is_exact() => return Ok(false),
                     None => return Err(refuse_by_limit(parent, keeper.len(), self.config())),
                 }
@@ -112,7 +113,7 @@ impl<L: Lock> SharedContext<L> {
 impl<L: Lock> Drop for SharedContext<L> {
     fn drop(&mut self) {
         let Some(header) = self.header() else { return };
-        let (blocks, source) = (header.blocks(), self.real_source());
+        let (blocks, source, wipes) = (header.blocks(), self.real_source(), self.wipes_in(header));
         // SAFETY: each chunk borrowed this handle. The table is the context's own.
         let outgoing = self.with_lock(|| unsafe {
             header.ledger().clear(header);
@@ -121,7 +122,7 @@ impl<L: Lock> Drop for SharedContext<L> {
         });
         let (count, bytes) = outgoing.census();
         // SAFETY: the tree's source granted them.
-        unsafe { outgoing.release(source, self.has_wipe()) };
+        unsafe { outgoing.release(source, wipes) };
         let (keeper, layout) = (blocks.keeper(), blocks.keeper_layout());
         self.with_lock(|| {
             let Some(parent) = header.family().parent() else { return };
@@ -135,7 +136,7 @@ impl<L: Lock> Drop for SharedContext<L> {
         });
         // SAFETY: nothing can reach the context now, and the header is not used again.
         unsafe {
-            scrub(keeper, layout.size(), self.has_wipe());
+            scrub(keeper, layout.size(), wipes);
             source.release(keeper, layout);
         }
     }

@@ -23,10 +23,14 @@ use core::{alloc::Layout, cell::Cell, marker::PhantomData, mem::MaybeUninit, ptr
 /// ```
 pub struct Buffer<'mem> {
     /// A raw pointer, since the buffer is moved into its own memory.
-    memory: NonNull<[u8]>,
-    granted: Cell<bool>,
+    start: NonNull<u8>,
+    /// The memory's length, with `GRANTED`. A field for that would take a word of the keeper.
+    len: Cell<usize>,
     lent: PhantomData<&'mem mut [MaybeUninit<u8>]>,
 }
+
+/// No slice's length has this bit.
+const GRANTED: usize = 1 << (usize::BITS - 1);
 
 // SAFETY: it stands for a `&mut [MaybeUninit<u8>]`.
 unsafe impl Send for Buffer<'_> {}
@@ -38,20 +42,21 @@ impl<'mem> Buffer<'mem> {
         let len = memory.len();
         // SAFETY: a reference is not null.
         let start = unsafe { NonNull::new_unchecked(memory.as_mut_ptr()) };
-        Self {
-            memory: NonNull::slice_from_raw_parts(start.cast(), len),
-            granted: Cell::new(false),
-            lent: PhantomData,
-        }
+        Self { start: start.cast(), len: Cell::new(len), lent: PhantomData }
+    }
+
+    #[inline]
+    fn len(&self) -> usize {
+        self.len.get() & !GRANTED
     }
 
     /// The part of the memory that has an alignment, unless that is empty.
     #[inline]
     fn aligned(&self, align: usize) -> Option<NonNull<[u8]>> {
-        let skip = arith::padding(self.memory.addr().get(), align);
-        let len = self.memory.len().checked_sub(skip).filter(|&len| len > 0)?;
+        let skip = arith::padding(self.start.addr().get(), align);
+        let len = self.len().checked_sub(skip).filter(|&len| len > 0)?;
         // SAFETY: `skip` is within the memory.
-        Some(NonNull::slice_from_raw_parts(unsafe { self.memory.cast().add(skip) }, len))
+        Some(NonNull::slice_from_raw_parts(unsafe { self.start.add(skip) }, len))
     }
 }
 
@@ -64,7 +69,7 @@ unsafe impl BlockSource for Buffer<'_> {
                 block.len() >= layout.size()
                     && Layout::from_size_align(block.len(), layout.align()).is_ok()
             })
-            .filter(|_| !self.granted.replace(true))
+            .filter(|_| self.len.replace(self.len() | GRANTED) & GRANTED == 0)
             // A forgotten root may have left the memory closed to the checking tools.
             .inspect(|block| poison::open(block.cast(), block.len()))
             .ok_or(AllocError::OutOfMemory)
@@ -72,7 +77,7 @@ unsafe impl BlockSource for Buffer<'_> {
 
     #[inline]
     unsafe fn release(&self, _: NonNull<u8>, _: Layout) {
-        self.granted.set(false);
+        self.len.set(self.len());
     }
 
     #[inline]
@@ -86,8 +91,8 @@ unsafe impl BlockSource for Buffer<'_> {
 unsafe impl Region for Buffer<'_> {
     #[inline]
     fn contains(&self, ptr: NonNull<u8>) -> bool {
-        arith::is_within(ptr.addr().get(), self.memory.addr().get(), self.memory.len())
+        arith::is_within(ptr.addr().get(), self.start.addr().get(), self.len())
     }
 }
 
-describe!([] Buffer<'_>, "Buffer", |buffer| "size": buffer.memory.len());
+describe!([] Buffer<'_>, "Buffer", |buffer| "size": buffer.len());

@@ -167,6 +167,8 @@ pub struct Hints {
     pub block_per_chunk: bool,
     /// The source's memory can run out, so contexts on it trade some speed for reusing every byte.
     pub bounded: bool,
+    /// The memory is for secrets, so each context on the source has [`WIPE`](crate::Flags::WIPE).
+    pub wipe: bool,
 }
 
 impl Hints {
@@ -177,6 +179,7 @@ impl Hints {
             block_size: if usize::BITS >= 64 { 4096 } else { 512 },
             block_per_chunk: false,
             bounded: cfg!(target_os = "none"),
+            wipe: false,
         }
     }
 
@@ -198,6 +201,13 @@ impl Hints {
     #[must_use]
     pub const fn with_bounded(mut self, on: bool) -> Self {
         self.bounded = on;
+        self
+    }
+
+    /// Sets [`wipe`](Self::wipe).
+    #[must_use]
+    pub const fn with_wipe(mut self, on: bool) -> Self {
+        self.wipe = on;
         self
     }
 }

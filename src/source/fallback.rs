@@ -105,7 +105,8 @@ unsafe impl<A: Region, B: BlockSource> BlockSource for Fallback<A, B> {
     }
 
     fn hints(&self) -> Hints {
-        self.first.hints().with_bounded(self.second.hints().bounded)
+        let (first, second) = (self.first.hints(), self.second.hints());
+        first.with_bounded(second.bounded).with_wipe(first.wipe || second.wipe)
     }
 }
 

@@ -7,7 +7,7 @@
 //!
 //! Only the first two can fail, so a failure has nothing to undo.
 
-use super::plan::{Parts, Plan, SENTINEL, refuse, refuse_by_limit};
+use super::plan::{Parts, Plan, refuse, refuse_by_limit};
 use crate::base::arith::{self, WORD};
 use crate::base::error::Result;
 use crate::config::{Config, ErasedConfig};
@@ -78,8 +78,10 @@ pub fn with_source<S: BlockSource, K: Kind>(
     config: Config<K>,
 ) -> Result<NonNull<Header>> {
     let mut config = config.erase();
-    config.status = config.status.with(Marks::OWNS_SOURCE);
-    let stored = Stored::new(source);
+    let hints = source.hints();
+    let wipe = if hints.wipe { Marks::WIPE } else { Marks::empty() };
+    config.status = config.status.with(Marks::OWNS_SOURCE | wipe);
+    let stored = Stored::new(source, hints);
     let parts = if is_bounded(parent, stored.erase(), &config) {
         &const { Parts::of::<K::Bounded>(room_for::<S>()) }
     } else {
@@ -90,7 +92,8 @@ pub fn with_source<S: BlockSource, K: Kind>(
     // between.
     unsafe {
         let header = create(parent, stored.erase(), &config, parts)?;
-        let top = header.as_ref().blocks().keeper_start().sub(SENTINEL + size_of::<Stored<S>>());
+        let top =
+            header.as_ref().blocks().keeper_start().sub(parts.sentinel() + size_of::<Stored<S>>());
         let place = top.sub(top.addr().get() % align_of::<Stored<S>>());
         Blocks::set_stored(header.cast(), stored.move_to(place.cast()));
         Ok(header)

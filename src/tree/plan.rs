@@ -24,7 +24,7 @@ use crate::source::Request;
 use core::{alloc::Layout, num::NonZero, ptr::NonNull};
 
 /// The checking tools hide the whole grain that a tag is in.
-pub const SENTINEL: usize = if poison::ACTIVE { GRAIN } else { 1 };
+const SENTINEL: usize = if poison::ACTIVE { GRAIN } else { 1 };
 
 /// What a keeper holds for its cutter and its source.
 pub struct Parts {
@@ -40,15 +40,20 @@ pub struct Parts {
 impl Parts {
     #[inline(always)]
     pub const fn of<C: Cutter>(source_bytes: usize) -> Self {
-        let has_sentinel = C::MERGES || source_bytes != 0;
         Self {
             body: Body::<C>::SIZE,
-            tail: source_bytes + if has_sentinel { SENTINEL } else { 0 },
+            tail: source_bytes + if C::MERGES { SENTINEL } else { 0 },
             merges: C::MERGES,
             vet: C::VET,
             // SAFETY: the entry has the cutter's contract.
             init: |header, args| unsafe { C::init(header.cast(), args) },
         }
+    }
+
+    /// The bytes between the source and the payload.
+    #[inline(always)]
+    pub fn sentinel(&self) -> usize {
+        if self.merges { SENTINEL } else { 0 }
     }
 }
 

@@ -63,12 +63,11 @@ unsafe fn move_charge(top: &Header, old: &Header, new: &Header) -> bool {
     true
 }
 
-/// Replaces a context's flags, except that it keeps a `WIPE` that its parent has.
+/// Replaces a context's flags, except that it keeps `WIPE`.
 pub fn set_flags(context: &Header, mut flags: Flags) {
-    if context.family().parent().is_some_and(|parent| parent.status().any(Marks::WIPE)) {
+    if context.status().any(Marks::WIPE) {
         flags |= Flags::WIPE;
-    }
-    if flags.contains(Flags::WIPE) && !context.status().any(Marks::WIPE) {
+    } else if flags.contains(Flags::WIPE) {
         spread_wipe(context);
     }
     context.status().set_flags(flags);

@@ -2,7 +2,7 @@
 //!
 //! Callbacks and sources' destructors are user code. They may panic, and may reach ancestors that
 //! stay alive. So each runs while the tree is consistent, and after its own record is unlinked.
-//! After a panic, what is left is still in the tree for the next reset or delete.
+//! After a panic the work goes on, as a `Vec`'s drop does, and a second panic aborts.
 //!
 //! The tree is consistent at each call of a source too. `BlockSource` forbids a source to look,
 //! but a `GlobalAlloc` behind one has made no such promise.
@@ -14,7 +14,17 @@ use crate::raw::header::Header;
 use crate::raw::ops::Private;
 use crate::raw::scrub::scrub;
 use crate::raw::status::Marks;
-use core::ptr::NonNull;
+use core::{mem, ptr::NonNull};
+
+/// Runs its closure if a panic unwinds past it. Otherwise it is forgotten.
+struct OnUnwind<F: FnMut()>(F);
+
+impl<F: FnMut()> Drop for OnUnwind<F> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        self.0();
+    }
+}
 
 /// # Safety
 /// The context is a private one of this kind. No chunk or descendant of it is used again.
@@ -24,9 +34,14 @@ pub unsafe fn reset<K: Kind>(header: &Header) {
     // SAFETY: no chunk or descendant is used again. The blocks go back only when the cutter has
     // forgotten them.
     unsafe {
+        let finish = |outgoing| {
+            K::reset(header);
+            driver::release(header, Private, outgoing);
+        };
+        let guard = OnUnwind(|| finish(empty(header)));
         let outgoing = if is_bare { Outgoing::NONE } else { empty(header) };
-        K::reset(header);
-        driver::release(header, Private, outgoing);
+        mem::forget(guard);
+        finish(outgoing);
     }
 }
 
@@ -113,7 +128,12 @@ unsafe fn delete_grown_child(context: NonNull<Header>) {
 pub unsafe fn delete(context: NonNull<Header>) {
     // SAFETY: the reference ends before the keeper is released, and the dependants go first.
     unsafe {
+        let guard = OnUnwind(|| {
+            end_dependants(context.as_ref());
+            remove(context);
+        });
         end_dependants(context.as_ref());
+        mem::forget(guard);
         remove(context);
     }
 }
@@ -140,7 +160,7 @@ unsafe fn end_dependants(top: &Header) {
         }
         let Some(parent) = header.family().parent().filter(|_| at != top) else { return };
         // SAFETY: the descendant has no children or callbacks left, and the loop leaves it.
-        unsafe { remove(core::mem::replace(&mut at, parent.pointer())) };
+        unsafe { remove(mem::replace(&mut at, parent.pointer())) };
     }
 }
 

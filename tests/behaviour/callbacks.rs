@@ -1,7 +1,7 @@
 //! `manage` and `on_reset`.
 
 use crate::support::*;
-use memcx::{AllocError, AnyKind, Context, Root, source::Arena, testing::Failure};
+use memcx::{AllocError, AnyKind, Context, Root, testing::Failure};
 use std::{cell::RefCell, rc::Rc};
 
 thread_local!(static ANCESTOR: RefCell<Option<Rc<Root<Spy, AnyKind>>>> = const { RefCell::new(None) });
@@ -98,48 +98,43 @@ fn plant(plan: Plan, cx: &Context, drops: &Drops) {
 }
 
 #[test]
-fn after_a_panic_in_reset_the_rest_run_at_the_next() {
+fn a_reset_goes_on_after_a_panic() {
     for plan in kinds() {
         let (source, mut root) = plan.limit(1 << 20).start();
-        let drops = Drops::default();
+        let (drops, new) = (Drops::default(), root.stats());
         plant(plan, &root, &drops);
         must_unwind(|| root.reset());
-        assert_eq!((drops.take(), root.check()), (vec![1, 2], Ok(())));
-        // The pending callbacks are in chunks, which these must not overwrite.
-        chunks(&root, 100, SLOT);
-        root.reset();
-        assert_eq!(drops.take(), [3, 4]);
-        assert_eq!((source.counts().blocks, charged(&root)), (1, source.held()));
+        assert_eq!((drops.take(), root.check()), (vec![1, 2, 3, 4], Ok(())));
+        assert_eq!(
+            (root.stats().free, source.held(), charged(&root)),
+            (new.free, new.held, new.held)
+        );
     }
 }
 
 #[test]
-fn after_a_panic_in_a_childs_drop_its_parent_finishes_the_work() {
+fn a_childs_drop_goes_on_after_a_panic() {
     for plan in kinds() {
         let (source, root) = plan.start();
         let drops = Drops::default();
         let child = plan.child(&root);
         plant(plan, &child, &drops);
         must_unwind(|| drop(child));
-        assert_eq!((drops.take(), root.check()), (vec![1, 2], Ok(())));
-        drop(root);
-        assert_eq!((drops.take(), source.held()), (vec![3, 4], 0));
+        assert_eq!((drops.take(), root.check()), (vec![1, 2, 3, 4], Ok(())));
+        assert_eq!(source.held(), root.stats().held);
     }
 }
 
 #[test]
-fn a_panic_in_a_roots_drop_runs_nothing_twice() {
+fn a_roots_drop_goes_on_after_a_panic_and_still_wipes() {
     for plan in kinds() {
-        // The tree may leak, so it is in memory that goes anyway, and owns nothing outside.
-        let mut memory = memory(64 * KIB);
-        let arena: Arena = Arena::new(&mut memory);
-        let root = plan.root(&arena);
+        let (source, root) = plan.flags(memcx::Flags::WIPE).start();
+        source.record().unwiped = Some(0);
         let drops = Drops::default();
-        root.on_reset(|| ()).unwrap();
-        root.manage(drops.bomb(2)).unwrap();
-        root.on_reset(drops.callback(1)).unwrap();
+        plant(plan, &root, &drops);
         must_unwind(|| drop(root));
-        assert_eq!(drops.take(), [1, 2]);
+        assert_eq!((drops.take(), source.held()), (vec![1, 2, 3, 4], 0));
+        assert_eq!(source.record().unwiped, Some(0));
     }
 }
 

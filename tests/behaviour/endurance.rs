@@ -6,7 +6,7 @@
 
 use crate::support::*;
 use fastrand::Rng;
-use memcx::source::{Malloc, Recycle};
+use memcx::source::{Arena, Malloc, Recycle};
 use memcx::{AllocError, AllocFlags, BlockSource};
 use std::collections::VecDeque;
 
@@ -127,6 +127,34 @@ fn endures(kind: Kind) {
 #[test]
 fn an_alloc_set_serves_any_sizes_freed_in_any_order() {
     endures(Kind::AllocSet);
+}
+
+/// One context at a time is busy, and chunks of any are freed to keep within a quarter.
+#[test]
+fn eight_alloc_sets_that_are_busy_in_turn_have_a_quarter() {
+    for memory in [32 * KIB, 64 * KIB, 256 * KIB] {
+        for (seed, sizes) in (0..).zip(Sizes::suiting(Kind::AllocSet, memory / 32)) {
+            let mut bytes = crate::support::memory(memory);
+            let arena: Arena = Arena::new(&mut bytes);
+            let root = Plan::new(Kind::AllocSet).root(&arena);
+            let children = [(); 8].map(|()| Plan::new(Kind::AllocSet).child(&root));
+            let (mut rng, mut chunks, mut live) = (Rng::with_seed(seed), Vec::new(), 0);
+            for busy in children.iter().cycle().take(many(40)) {
+                let mut asked = 0;
+                while asked < memory / 4 {
+                    let (size, align) = sizes.pick(&mut rng);
+                    (live, asked) = (live + cost(size), asked + cost(size));
+                    while live > memory / 4 {
+                        let (chunk, size) = chunks.swap_remove(rng.usize(..chunks.len()));
+                        Chunk::free(chunk);
+                        live -= cost(size);
+                    }
+                    let chunk = Chunk::with(busy, layout(size, align), AllocFlags::empty());
+                    chunks.push((chunk.unwrap_or_else(|_| panic!("{sizes:?} in {memory}")), size));
+                }
+            }
+        }
+    }
 }
 
 #[test]

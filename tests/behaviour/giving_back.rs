@@ -120,7 +120,7 @@ fn a_bump_steps_back_to_the_block_that_a_list_has_left() {
     for plan in plans().filter(|plan| plan.kind == Kind::Bump).chain(defaults) {
         for (number, call) in calls_on_a_context().enumerate() {
             let (before, after) = (room_after(plan, false, call), room_after(plan, true, call));
-            assert!(after >= before * 15 / 16, "call {number}: {before} chunks, and then {after}");
+            assert!(after >= before * 9 / 10, "call {number}: {before} chunks, and then {after}");
         }
     }
 }

@@ -138,3 +138,15 @@ fn a_subtree_moves_if_it_fits_to_the_byte() {
         }
     }
 }
+
+#[test]
+fn a_context_that_has_moved_under_a_limit_makes_room_for_another_size() {
+    let (_source, root) = Plan::new(Kind::AllocSet).start();
+    let cache = Plan::new(Kind::AllocSet).limit(256 * KIB).child(&root);
+    let moved = Plan::new(Kind::AllocSet).child(&root).move_to(&cache).unwrap();
+    for size in [24, 2000, 100, 100 * KIB] {
+        let live = fill(&moved, size).0;
+        assert!(live.len() * cost(size) >= 100 * KIB, "{} of {size} bytes", live.len());
+        live.into_iter().for_each(Chunk::free);
+    }
+}

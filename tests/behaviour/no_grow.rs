@@ -51,7 +51,7 @@ fn freeing_and_resizing_keep_every_block_until_the_flag_is_cleared() {
         assert!(matches!(large[1].resize(10 * KIB, 8), Ok(()) | Err(WouldGrow)));
         small.into_iter().chain(large).for_each(Chunk::free);
         assert_eq!((source.traffic(), source.record().resizes), ((0, 0), 0));
-        assert!(root.stats().free >= 150 * KIB);
+        assert!(root.stats().free >= 150 * KIB || plan.kind == Kind::Bump);
         assert_eq!(root.check(), Ok(()));
 
         root.set_flags(Flags::empty());

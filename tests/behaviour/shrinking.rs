@@ -1,10 +1,14 @@
-//! In an AllocSet or a Bump, a chunk can shrink when there is no memory at all.
+//! In every kind, a chunk can shrink when there is no memory at all.
 
 use crate::support::*;
 use allocator_api2::{alloc::Allocator, vec::Vec};
 use memcx::{AnyKind, Context, Flags, Root, testing::Failure};
 
-const SHRINKERS: [Kind; 2] = [Kind::AllocSet, Kind::Bump];
+/// Each kind, and a Slab with bare slots and one with a word and a great alignment.
+fn plans() -> impl Iterator<Item = Plan> {
+    kinds()
+        .chain([(128, 64), (600, 64)].map(|(size, align)| Plan::new(Kind::Slab).slot(size, align)))
+}
 
 /// Takes all that the context can give. The chunks stay until it ends.
 fn exhaust(cx: &Context) {
@@ -34,7 +38,7 @@ fn shrink_when_full(cx: &Context, largest: usize, align: usize, starve: impl FnO
 
 #[test]
 fn shrinking_never_fails_in_bounded_memory() {
-    for plan in kinds_of(&SHRINKERS) {
+    for plan in plans() {
         for bound in bounds().filter(|bound| bound.bytes == AMOUNTS[1]) {
             for align in [1, 64, 512] {
                 bound.run(plan, |root| shrink_when_full(root, 12_000, align, || ()));
@@ -45,7 +49,7 @@ fn shrinking_never_fails_in_bounded_memory() {
 
 #[test]
 fn shrinking_never_fails_when_an_ample_source_does() {
-    for plan in kinds_of(&SHRINKERS) {
+    for plan in plans() {
         for (largest, align) in [(3600, 8), (3600, 32), (40_000, 8), (40_000, 256), (9000, 4096)] {
             for flags in [Flags::empty(), Flags::WIPE, Flags::NO_GROW] {
                 let (source, root) = plan.start();
@@ -60,7 +64,7 @@ fn shrinking_never_fails_when_an_ample_source_does() {
 
 #[test]
 fn the_rest_of_a_shrunk_buffer_serves_another() {
-    for plan in kinds_of(&SHRINKERS) {
+    for plan in plans() {
         for bound in bounds().filter(|bound| bound.resizes()) {
             bound.run(plan, |root| {
                 let mut body = Chunk::new(root, bound.bytes / 10 * 7, 8);
@@ -75,7 +79,7 @@ fn the_rest_of_a_shrunk_buffer_serves_another() {
 /// A collection aborts if `shrink` fails.
 #[test]
 fn a_foreign_list_shrinks_through_allocator_when_memory_is_full() {
-    for plan in kinds_of(&SHRINKERS) {
+    for plan in plans() {
         for bound in bounds().filter(|bound| bound.bytes == AMOUNTS[0]) {
             bound.run(plan, |root| {
                 let cx: &Context = root;
@@ -126,6 +130,20 @@ fn the_block_of_a_chunk_that_had_to_shrink_serves_the_next() {
         let root = after_forced_shrinks(20, 10_000, 64, align);
         root.set_flags(Flags::empty());
         assert!(root.stats().blocks <= 3, "{:?}", root.stats());
+    }
+}
+
+#[test]
+fn blocks_that_are_too_short_to_serve_the_next_do_not_pile_up() {
+    for (old, new, align) in [(1016, 900, 64), (961, 960, 64), (800, 700, 256)] {
+        let (source, root) = Plan::new(Kind::AllocSet).keeper(0).blocks(KIB, 8 * KIB).start();
+        assert_bounded(&root, 3, 50, || {
+            let mut chunk = Chunk::new(&root, old, align);
+            source.fail(Failure::From(0));
+            chunk.resize(new, align).unwrap();
+            chunk.free();
+            source.fail(Failure::Never);
+        });
     }
 }
 

@@ -86,7 +86,7 @@ fn the_flag_spreads_to_a_subtree_that_is_already_there_or_moves_in() {
         drop((resident, newcomer.move_to(&vault).unwrap()));
         assert_eq!((source.record().unwiped, root.flags()), (Some(0), Flags::empty()));
         vault.set_flags(Flags::empty());
-        assert_eq!(vault.flags(), Flags::empty());
+        assert_eq!(vault.flags(), Flags::WIPE);
     }
 }
 

@@ -45,6 +45,8 @@ pub struct State {
     /// Set if any block is adopted. One has no record in front, so from its start the cursor would
     /// retreat over a chunk of another block. The cursor then takes over no span but the keeper's.
     has_adopted: Cell<bool>,
+    /// The low half of the spare bytes after the last `trim`, so that a row of refusals makes only one.
+    spare_at_trim: Cell<u32>,
     /// Initialised if the header's `inline_list_limit` is not zero. The first, for size zero, stays
     /// empty, which spares each allocation a test.
     small: UnsafeCell<MaybeUninit<[FreeList; SMALL_MAX / GRAIN + 1]>>,
@@ -98,6 +100,7 @@ impl Cutter for Classes {
             (&raw mut (*state).medium).write(Cell::new(None));
             (&raw mut (*state).spans).write(Spans::new());
             (&raw mut (*state).has_adopted).write(Cell::new(false));
+            (&raw mut (*state).spare_at_trim).write(Cell::new(0));
         }
     }
 
@@ -112,6 +115,7 @@ impl Cutter for Classes {
         body.state().medium.set(None);
         body.state().spans.clear();
         body.state().has_adopted.set(false);
+        body.state().spare_at_trim.set(0);
     }
 
     #[inline(always)]
@@ -209,8 +213,13 @@ impl Cutter for Classes {
         chunk
     }
 
+    fn may_gain_by_trim(body: &Body<Self>) -> bool {
+        body.blocks().spare() as u32 != body.state().spare_at_trim.get()
+    }
+
     fn trim(body: &Body<Self>, out: &mut Outgoing) {
         body.trim(out);
+        body.state().spare_at_trim.set(body.blocks().spare() as u32);
     }
 
     fn survey(body: &Body<Self>, audit: &mut Audit<'_>) -> Result<usize, Fault> {

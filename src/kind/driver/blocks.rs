@@ -49,7 +49,7 @@ pub(crate) unsafe fn release<A: Access>(header: &Header, access: A, out: Outgoin
 /// As for `release`.
 #[cfg_attr(not(memcx_small), inline(always))]
 unsafe fn release_some<A: Access>(header: &Header, access: A, out: Outgoing) {
-    // SAFETY: the context's source granted them.
+    // SAFETY: the context's source granted them. A shared one has wiped each chunk as it was freed.
     unsafe { out.release(access.source(header), !A::IS_SHARED && access.wipes(header)) }
 }
 

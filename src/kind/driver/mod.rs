@@ -29,8 +29,7 @@ use core::{alloc::Layout, ptr::NonNull};
 /// It is only ever used with one context. `locked` gives `work` that context to itself, and
 /// `source` is the one that granted its blocks.
 pub(crate) unsafe trait Access: Copy {
-    /// Whether others may use the context between two steps. Then it is never reset, and so it
-    /// wipes each chunk that is freed, and not each block that goes back.
+    /// Whether others may use the context between two steps. Then it is never reset.
     const IS_SHARED: bool;
 
     /// Runs a step, which is short and calls nothing outside this crate.
@@ -126,10 +125,18 @@ pub(crate) unsafe fn grow<C: Cutter, A: Access>(
     debug_assert!(layout.size() != 0);
     // SAFETY: the header has this cutter.
     let body = unsafe { Body::<C>::around(header) };
-    let refusal = match alloc_in_new_block(body, access, layout, mode) {
+    let mut refusal = match alloc_in_new_block(body, access, layout, mode) {
         Ok(chunk) => return Ok(chunk),
         Err(refusal) => refusal,
     };
+    if !A::IS_SHARED && refusal.error != AllocError::WouldGrow && C::may_gain_by_trim(body) {
+        // SAFETY: the contract is the same.
+        match unsafe { alloc_after_trim(body, access, layout, mode) } {
+            Some(Ok(chunk)) => return Ok(chunk),
+            Some(Err(again)) => refusal = again,
+            None => {}
+        }
+    }
     access.locked(move || {
         match poison::pad(layout).ok().and_then(|padded| C::alloc_last_resort(body, padded)) {
             // SAFETY: the chunk is new, and has the padded size.
@@ -138,6 +145,29 @@ pub(crate) unsafe fn grow<C: Cutter, A: Access>(
             None => Err(header.blocks().refuse(refusal)),
         }
     })
+}
+
+/// Tries again after giving back the empty blocks, unless that has made no room.
+///
+/// # Safety
+/// As for `grow`.
+#[cold]
+#[inline(never)]
+unsafe fn alloc_after_trim<C: Cutter, A: Access>(
+    body: &Body<C>,
+    access: A,
+    layout: Layout,
+    mode: AllocMode,
+) -> Option<core::result::Result<NonNull<u8>, Refusal>> {
+    let (header, mut out) = (body.header(), Outgoing::NONE);
+    access.locked(|| C::trim(body, &mut out));
+    let has_made_room = !out.is_empty();
+    // SAFETY: the blocks have just left this context, whose header has this cutter.
+    let chunk = unsafe {
+        release(header, access, out);
+        take::<C, A>(header, access, layout)
+    };
+    chunk.map(Ok).or_else(|| has_made_room.then(|| alloc_in_new_block(body, access, layout, mode)))
 }
 
 #[inline(always)]
@@ -168,6 +198,8 @@ fn alloc_in_new_block<C: Cutter, A: Access>(
     })
 }
 
+/// Frees a chunk that `wipe_from` has seen.
+///
 /// # Safety
 /// As for `Context::free`.
 #[inline(never)]
@@ -179,10 +211,6 @@ pub(crate) unsafe fn free<C: Cutter, A: Access>(
 ) {
     // SAFETY: the header has this cutter.
     let (body, mut out) = (unsafe { Body::<C>::around(header) }, Outgoing::NONE);
-    if A::IS_SHARED && access.wipes(header) {
-        // SAFETY: the chunk has this layout, and is given up.
-        unsafe { wipe_from(header, access, ptr, layout, 0) };
-    }
     access.locked(|| {
         let padded = header.ledger().remove(header, ptr, layout);
         if let Some(padded) = padded.filter(|padded| padded.size() != 0) {
@@ -216,19 +244,20 @@ pub(crate) unsafe fn tidy<C: Cutter, A: Access>(header: &Header, access: A) {
     unsafe { release(header, access, out) }
 }
 
-/// Wipes a chunk from the byte `from` on, unless the `checks` feature finds it to be no chunk.
+/// Under `WIPE`, wipes a chunk from the byte `from` on, unless the `checks` feature finds it to be no chunk.
 ///
 /// # Safety
 /// As for `Context::free`, but only those bytes are given up.
 #[inline(always)]
-unsafe fn wipe_from<A: Access>(
+pub(crate) unsafe fn wipe_from<A: Access>(
     header: &Header,
     access: A,
     ptr: NonNull<u8>,
     layout: Layout,
     from: usize,
 ) {
-    if !cfg!(feature = "checks") || access.locked(|| header.ledger().is_live(header, ptr, layout)) {
+    let is_live = || access.locked(|| header.ledger().is_live(header, ptr, layout));
+    if access.wipes(header) && (!cfg!(feature = "checks") || is_live()) {
         // SAFETY: the bytes are within the chunk, and are given up.
         unsafe { wipe(ptr.add(from), layout.size() - from) };
     }

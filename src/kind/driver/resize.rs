@@ -34,9 +34,10 @@ pub(crate) unsafe fn realloc<C: Cutter, A: Access>(
     }
     let has_sizes = old.size() != 0 && new.size() != 0;
     let mut may_stay = has_sizes && old.align().max(GRAIN) == new.align().max(GRAIN);
-    if A::IS_SHARED && may_stay && new.size() < old.size() && access.wipes(header) {
-        // The tail must be wiped before another CPU can have it, and kept if the call fails.
-        may_stay = C::SHRINKS_IN_PLACE;
+    if may_stay && new.size() < old.size() && access.wipes(header) {
+        // The tail must be wiped before it is given up, and kept if the call fails, as it can with a
+        // greater alignment.
+        may_stay = new.align() <= old.align();
         if may_stay {
             // SAFETY: the tail is within the chunk, and is surely given up.
             unsafe { wipe_from(header, access, ptr, old, new.size()) };
@@ -65,6 +66,7 @@ pub(crate) unsafe fn realloc<C: Cutter, A: Access>(
     // SAFETY: two live chunks do not overlap, and the caller gives up the old one.
     unsafe {
         moved.copy_from_nonoverlapping(ptr, old.size().min(new.size()));
+        wipe_from(header, access, ptr, old, 0);
         free::<C, A>(header, access, ptr, old);
     }
     Ok(moved)
@@ -86,7 +88,7 @@ unsafe fn resize<C: Cutter, A: Access>(
 ) -> Option<Result<NonNull<u8>>> {
     let header = body.header();
     let (padded_old, padded_new) = (poison::pad(old).ok()?, poison::pad(new).ok()?);
-    let may_slide = !A::IS_SHARED;
+    let may_slide = !A::IS_SHARED && !access.wipes(header);
     let resize = Resize { old: padded_old, new: padded_new, must_shrink_in_place, may_slide };
     // Gives the checking tools the chunk again, with whichever layout it has now.
     let hand_back = |chunk, is_resized| {
@@ -137,15 +139,15 @@ unsafe fn resize<C: Cutter, A: Access>(
     if let Some(Ok(chunk)) = moved {
         // SAFETY: the lifted block has the old chunk, which is the shorter, and nothing else.
         unsafe {
-            chunk.copy_from_nonoverlapping(lifted.start.add(lifted.offset()), old.size());
+            chunk.copy_from_nonoverlapping(lifted.start.add(lifted.offset), old.size());
             release_lifted(header, access, &lifted);
         }
         return moved;
     }
     let (len, padded) =
         if is_resized { (lifted.new_len, padded_new) } else { (lifted.old_len, padded_old) };
-    poison::close(now.cast(), lifted.offset());
-    poison::close_tail(now.cast(), lifted.offset() + padded.size(), now.len());
+    poison::close(now.cast(), lifted.offset);
+    poison::close_tail(now.cast(), lifted.offset + padded.size(), now.len());
     let chunk = access.locked(|| {
         // SAFETY: the block has room for the chunk that it had, or else for the resized one.
         let chunk = unsafe { C::put_back(body, &lifted, now, len, padded) };
@@ -187,9 +189,9 @@ unsafe fn ask_source<A: Access>(
         return None;
     }
     // The source may copy all of the block.
-    poison::open(start, lifted.offset());
+    poison::open(start, lifted.offset);
     let kept = resize.old.size().min(resize.new.size());
-    poison::open_tail(start, lifted.offset() + kept, layout.size());
+    poison::open_tail(start, lifted.offset + kept, layout.size());
     if let Some(surplus) = surplus {
         // SAFETY: the tail is past the resized chunk, and the block is on no list.
         unsafe { scrub(start.add(least), surplus, access.wipes(header)) };
@@ -197,8 +199,8 @@ unsafe fn ask_source<A: Access>(
     let bounds = Bounds::at_least(least).at_most(if is_own { usize::MAX } else { ORDINARY_MAX });
     // A move cannot be undone. An own block must not land in the keeper, and an ordinary one keeps
     // only its own alignment.
-    let in_place =
-        if is_own { least < header.blocks().keeper_size() } else { resize.new.align() > GRAIN };
+    let in_place = resize.must_shrink_in_place
+        || if is_own { least < header.blocks().keeper_size() } else { resize.new.align() > GRAIN };
     // SAFETY: the block is counted and on no list, and `least` makes a layout.
     unsafe { resize_block(header, access, start, layout, Bounds { in_place, ..bounds }) }
 }

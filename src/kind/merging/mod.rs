@@ -65,7 +65,6 @@ impl Cutter for Merging {
     type State = State;
 
     const MERGES: bool = true;
-    const SHRINKS_IN_PLACE: bool = true;
 
     #[inline(always)]
     unsafe fn init(body: NonNull<Body<Self>>, args: InitArgs) {

@@ -152,11 +152,7 @@ impl Cutter for Slab {
     }
 
     fn need(body: &Body<Self>, layout: Layout) -> Option<Need> {
-        if body.state().shape.fits(layout) {
-            body.need_slots()
-        } else {
-            Body::<Self>::need_own(layout)
-        }
+        if body.state().shape.fits(layout) { body.need_slots() } else { body.need_odd(layout) }
     }
 
     unsafe fn alloc_in(body: &Body<Self>, block: Grant, layout: Layout) -> NonNull<u8> {
@@ -164,7 +160,7 @@ impl Cutter for Slab {
         // fits.
         unsafe {
             if !body.state().shape.fits(layout) {
-                return body.alloc_in_own(block, layout);
+                return body.link_odd(block, layout);
             }
             body.make_current(body.link_slots(block));
             body.take_slot().unwrap_unchecked()
@@ -181,9 +177,9 @@ impl Cutter for Slab {
         if !body.state().shape.fits_with_word(layout) {
             return false;
         }
-        // SAFETY: such a chunk is in a slot, behind a word that points to its block.
+        // SAFETY: such a chunk is behind a word, which points to its block if it is in a slot.
         unsafe {
-            let block: NonNull<Slots> = poison::load(chunk.cast().sub(1));
+            let Some(block) = Body::word_before(chunk) else { return false };
             let stays_in_bin = !block.as_ref().is_about_to_reach_floor();
             if stays_in_bin {
                 body.put_slot(block, chunk);
@@ -194,45 +190,31 @@ impl Cutter for Slab {
 
     #[inline(always)]
     unsafe fn free(body: &Body<Self>, chunk: NonNull<u8>, layout: Layout, out: &mut Outgoing) {
-        let state = body.state();
-        if !state.shape.fits(layout) {
-            // SAFETY: a chunk that fits no slot is an odd one.
-            return unsafe { body.free_odd(chunk, layout.size(), out) };
-        }
-        // SAFETY: the chunk is in a slot, which has kept its block live until now. Its word leads
-        // to that, or else the index, which lacks no block but the keeper.
+        // SAFETY: the chunk is live, and goes back to where it is from.
         unsafe {
-            let block = if state.shape.has_words() {
-                poison::load(chunk.cast().sub(1))
-            } else {
-                state.index.find(chunk.addr().get()).map_or(body.keeper_block(), NonNull::cast)
-            };
-            if body.put_slot(block, chunk) {
-                body.refile(block, out);
+            match body.slots_of(chunk, layout) {
+                Some(block) if body.put_slot(block, chunk) => body.refile(block, out),
+                Some(_) => {}
+                None => body.free_odd(chunk, layout, out),
             }
         }
     }
 
     #[inline]
     unsafe fn resize(body: &Body<Self>, chunk: NonNull<u8>, resize: Resize) -> Resized {
-        let (Resize { old, new, .. }, (old_len, new_len)) = (resize, resize.rounded());
-        let is_odd = !body.state().shape.fits(old);
-        if is_odd == body.state().shape.fits(new) {
-            return Resized::No;
+        let fits = body.state().shape.fits(resize.new);
+        // SAFETY: the chunk is live with the old layout.
+        match unsafe { body.slots_of(chunk, resize.old) } {
+            Some(_) if fits => {
+                resize.close_tail(chunk);
+                Resized::At(chunk)
+            }
+            // SAFETY: the chunk is an odd one, and stays so.
+            None if !fits || resize.must_shrink_in_place => unsafe {
+                body.resize_odd(chunk, resize)
+            },
+            _ => Resized::No,
         }
-        if !is_odd || old_len == new_len {
-            resize.close_tail(chunk);
-            return Resized::At(chunk);
-        }
-        if !body.blocks().in_keeper(chunk) {
-            // SAFETY: an odd chunk outside the keeper has a block of its own.
-            return Resized::WithBlock(unsafe { body.blocks().lift_own(chunk, old_len, new_len) });
-        }
-        if !resize.may_slide {
-            return Resized::No;
-        }
-        // SAFETY: the chunk is a live odd one, in the keeper.
-        unsafe { body.slide_odd(chunk, old, new) }.map_or(Resized::No, Resized::At)
     }
 
     fn retire_spares(body: &Body<Self>, out: &mut Outgoing) {
@@ -260,6 +242,34 @@ impl Body<Slab> {
     #[inline(always)]
     fn keeper_block(&self) -> NonNull<Slots> {
         NonNull::from(&self.state().keeper)
+    }
+
+    /// # Safety
+    /// The chunk is live, and its layout fits a slot that has a word.
+    #[inline(always)]
+    unsafe fn word_before(chunk: NonNull<u8>) -> Option<NonNull<Slots>> {
+        // SAFETY: a slot has the word, and so has an odd chunk that could come to fit one.
+        unsafe { poison::load(chunk.cast().sub(1)) }
+    }
+
+    /// The block of a chunk, unless it is odd. One that fits a slot is odd if it had to shrink where
+    /// it was.
+    ///
+    /// # Safety
+    /// The chunk is live with this layout.
+    #[inline(always)]
+    unsafe fn slots_of(&self, chunk: NonNull<u8>, layout: Layout) -> Option<NonNull<Slots>> {
+        let (state, addr) = (self.state(), chunk.addr().get());
+        if !state.shape.fits(layout) {
+            None
+        } else if state.shape.has_words() {
+            // SAFETY: the layout fits a slot that has a word.
+            unsafe { Self::word_before(chunk) }
+        } else {
+            let is_in_keeper = self.blocks().in_keeper(chunk) && addr < state.keeper.end();
+            let in_keeper = is_in_keeper.then(|| self.keeper_block());
+            state.index.find(addr).map(NonNull::cast).or(in_keeper)
+        }
     }
 
     /// Takes a slot of the current block.

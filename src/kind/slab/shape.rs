@@ -88,6 +88,14 @@ impl Shape {
         self.aligns(layout) && last_byte(layout.size()) < self.worded_size
     }
 
+    /// The bytes before an odd chunk that could shrink to fit a slot, which end in a null word. They are
+    /// the same for every layout that it can have without being copied.
+    #[inline]
+    pub fn odd_lead(&self, layout: Layout) -> usize {
+        let could_fit = layout.align() <= GRAIN.max(self.align);
+        if self.has_words() && could_fit { layout.align().max(GRAIN) } else { 0 }
+    }
+
     /// The first test implies the second, but the compiler can answer it for most layouts.
     #[inline(always)]
     fn aligns(&self, layout: Layout) -> bool {

@@ -11,6 +11,8 @@ use core::{alloc::Layout, ptr::NonNull};
 pub struct Lifted {
     pub start: NonNull<u8>,
     pub layout: Layout,
+    /// Where the chunk is in the block.
+    pub offset: usize,
     /// The bytes that the chunk takes now, and those that it is to take.
     pub old_len: usize,
     pub new_len: usize,
@@ -20,16 +22,10 @@ pub struct Lifted {
 }
 
 impl Lifted {
-    /// Where the chunk is in the block.
-    #[inline(always)]
-    pub fn offset(&self) -> usize {
-        if self.is_own { 0 } else { HEAD }
-    }
-
     /// The size of a block that just holds the resized chunk.
     #[inline(always)]
     pub fn least(&self) -> usize {
-        self.new_len + if self.is_own { OWN_RECORD } else { RECORD }
+        self.offset + self.new_len + if self.is_own { OWN_RECORD } else { RECORD - HEAD }
     }
 }
 
@@ -43,7 +39,9 @@ impl Blocks {
         let (start, layout) = block.extent();
         // SAFETY: the block is on the list.
         unsafe { block.unlink() };
-        Lifted { start, layout, old_len, new_len, is_own: block.is_own(), is_to_be_adopted: false }
+        let is_own = block.is_own();
+        let offset = if is_own { 0 } else { HEAD };
+        Lifted { start, layout, offset, old_len, new_len, is_own, is_to_be_adopted: false }
     }
 
     /// Lifts the block of a chunk that has one of its own.
@@ -64,11 +62,12 @@ impl Blocks {
     #[inline(always)]
     pub unsafe fn put_back_own(&self, lifted: &Lifted, now: Grant, len: usize) -> NonNull<u8> {
         // SAFETY: the block is counted, is on no list, and has the room.
-        let block = unsafe { self.link_own(now, lifted.layout.align(), len) };
+        let block = unsafe { self.link_own(now, lifted.layout.align(), lifted.offset + len) };
         if lifted.is_to_be_adopted {
             // SAFETY: the kind no longer takes the chunk for one with a block of its own.
             unsafe { block.adopt() };
         }
-        now.cast()
+        // SAFETY: the chunk is within the block.
+        unsafe { now.cast().add(lifted.offset) }
     }
 }

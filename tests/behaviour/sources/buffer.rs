@@ -29,3 +29,14 @@ fn a_default_context_fits_a_buffer_of_any_length_and_place() {
         }
     }
 }
+
+#[test]
+#[cfg_attr(
+    any(feature = "checks", feature = "valgrind", memcx_asan),
+    ignore = "the tools add bytes"
+)]
+fn a_bump_has_room_in_256_bytes() {
+    let mut memory = memory(512);
+    let root = Plan::new(Kind::Bump).try_root(Buffer::new(aligned(&mut memory, 8, 256))).unwrap();
+    assert!(root.alloc([0_u8; 32]).is_ok());
+}

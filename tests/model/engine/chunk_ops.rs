@@ -110,10 +110,7 @@ impl Engine<'_> {
             // SAFETY: the chunk is live, and has kept this many bytes.
             old.began_with(unsafe { NonNull::slice_from_raw_parts(start, kept).as_ref() })
         });
-        let kind = self.shadow.nodes[&id].plan.kind;
-        let must_succeed = !matches!(kind, PlannedKind::Slab(_))
-            && new.align() == old.layout.align()
-            && new.size() <= old.layout.size();
+        let must_succeed = new.align() == old.layout.align() && new.size() <= old.layout.size();
         if let Err(error) = result {
             assert!(!must_succeed, "shrinking failed with {error:?}");
             self.refused(&request, error, &calls);

@@ -152,10 +152,11 @@ impl Engine<'_> {
         self.tally.count(name);
 
         let idle = calls.iter().filter(|call| call.is_idle()).count();
-        // These give their empty blocks back before they refuse.
-        let sheds = request.context.map(|id| &self.shadow.nodes[&id]).is_some_and(|node| {
-            node.merges || matches!(node.plan.kind, PlannedKind::Slab(_) | PlannedKind::Generation)
-        });
+        // All but a Bump give their empty blocks back before they refuse, and size classes trim.
+        let node = request.context.map(|id| &self.shadow.nodes[&id]);
+        let sheds = node.is_some_and(|node| !matches!(node.plan.kind, PlannedKind::Bump));
+        let trims =
+            node.is_some_and(|it| matches!(it.plan.kind, PlannedKind::AllocSet) && !it.merges);
         let shed = calls.iter().filter(|call| call.gives_back() && !call.is_idle()).count();
         let spares = if sheds && !request.no_grow { shed - overshoots } else { 0 };
         let explained = idle + 2 * overshoots + spares;
@@ -164,7 +165,7 @@ impl Engine<'_> {
         let node = self.shadow.node(id);
         node.refusals += 1;
         assert!(
-            spares > 0 || request.free.is_none_or(|free| free == node.any().stats().free),
+            spares > 0 || trims || request.free.is_none_or(|free| free == node.any().stats().free),
             "{error:?} changed `free`"
         );
         if error == AllocError::LimitExceeded && !from_source {

@@ -206,8 +206,8 @@ impl Engine<'_> {
     pub fn set_flags(&mut self, id: Id) {
         let flags = self.choices.flags() | self.choices.flags();
         // Blocks that go back during the call do so under the new flags.
-        self.shadow.node(id).flags = flags;
-        if flags.contains(Flags::WIPE) || self.shadow.inherits_wipe(id) {
+        let before = std::mem::replace(&mut self.shadow.node(id).flags, flags);
+        if (before | flags).contains(Flags::WIPE) {
             self.shadow.spread_wipe(id);
         }
         self.begin("set_flags", id, format_args!("{flags:?}"));
