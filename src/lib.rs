@@ -20,16 +20,9 @@
 //! # Ok::<(), AllocError>(())
 //! ```
 //!
-//! # Words
-//!
-//! | word | meaning |
-//! |---|---|
-//! | source | where memory comes from: a [`BlockSource`], such as those in [`source`] |
-//! | block | one piece of memory from a source |
-//! | chunk | one allocation, cut from a block |
-//! | context | a named owner of blocks, and a node in a tree: a [`Context`] |
-//! | keeper | a context's first block, which holds its header and survives reset |
-//! | kind | how a context cuts chunks: a [`Kind`] |
+//! A [`Context`] takes *blocks* from a [`BlockSource`], and cuts them into *chunks*, which are your
+//! allocations. Its first block, the *keeper*, holds the context itself. The manual is in the package's
+//! `docs/`, and starts with a tutorial.
 //!
 //! A [`Root`] owns a tree and its source, and a [`Child`] owns a subtree. Creating either makes
 //! exactly one request to the source. `reset` frees every chunk and descendant, and dropping the
@@ -37,12 +30,12 @@
 //!
 //! # Which kind
 //!
-//! | kind | for chunks that are | `free` | overhead for a chunk |
-//! |---|---|---|---|
-//! | [`AllocSet`] | of any size, freed in any order | reuses it; in bounded memory, merges it and returns empty blocks | a byte and rounding to 8, or a size class |
-//! | [`Bump`] | freed together | takes back only the newest | rounding to 8 bytes |
-//! | [`Slab`] | of one layout | reuses it; returns empty blocks | a word |
-//! | [`Generation`] | freed oldest first | merges it; returns empty blocks | a byte and rounding to 8 |
+//! | kind | for chunks that are | `free` |
+//! |---|---|---|
+//! | [`AllocSet`] | of any size, freed in any order | reuses it; in bounded memory, merges it and returns empty blocks |
+//! | [`Bump`] | freed together | takes back only the newest |
+//! | [`Slab`] | of one layout | reuses it; returns empty blocks |
+//! | [`Generation`] | freed oldest first | merges it; returns empty blocks |
 //!
 //! Every kind serves every [`Layout`](core::alloc::Layout). A chunk too large for the context's
 //! blocks gets a block of its own if it finds no room, and `free` gives that back at once.

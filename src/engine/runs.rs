@@ -252,7 +252,8 @@ impl<const HIDDEN: bool> Runs<HIDDEN> {
     }
 
     /// Finds a run that has `len` bytes from a multiple of `align` on, as that of a freed buffer
-    /// has, although it is too short to be sure of that.
+    /// has, although it is too short to be sure of that. The run that was freed last is the first of its bin, so
+    /// this looks at each of those before it follows a list.
     #[cold]
     #[inline(never)]
     unsafe fn find_aligned(self, len: usize, align: usize, effort: Effort) -> Link {
@@ -263,7 +264,7 @@ impl<const HIDDEN: bool> Runs<HIDDEN> {
         for _ in 0..effort as usize / 2 {
             // SAFETY: each run is the first of an occupied bin, or follows one on its list.
             unsafe {
-                if next.is_none() && bins != 0 {
+                if bins != 0 {
                     next = Some(self.first(bins.trailing_zeros() as usize));
                     bins &= bins - 1;
                 }

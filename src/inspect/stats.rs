@@ -15,7 +15,7 @@ pub struct Stats {
     /// The size of those blocks.
     pub held: usize,
     /// The part of `held` that is in no live chunk or header. A [`Bump`](crate::Bump) counts only
-    /// the rest of its current block.
+    /// the rest of its current block. A block that is lent to another context counts as a live chunk.
     pub free: usize,
     /// The most that `held` has been. It survives reset.
     pub peak: usize,

@@ -14,15 +14,10 @@ use core::{alloc::Layout, ptr::NonNull};
 
 /// The general kind: chunks of any size, freed in any order.
 ///
-/// Where memory is bounded, free neighbours merge and empty blocks go back to the source, so what
-/// is freed serves any size and any context. A chunk then costs its size and one byte, rounded up
-/// to 8, and at least two words. Memory counts as bounded on every target of 32 bits or fewer, on a
-/// source that [says so](crate::Hints::bounded), and in a context that is created under a limit or
-/// with `NO_GROW`.
-///
-/// Elsewhere a freed chunk waits for the next request of its size class, which is faster, and
-/// blocks stay until a reset or a [`trim`](crate::Context::trim). A chunk then costs its size
-/// rounded up to 8, and above 256 bytes up to a quarter more.
+/// Where memory is bounded, as it is on a device or under a limit, free neighbours merge and empty
+/// blocks go back to the source, so what is freed serves any size and any context. Elsewhere a freed
+/// chunk waits for the next request of its size class, which is faster. The manual's page on budgets
+/// says which is which, and what a chunk costs.
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]

@@ -142,6 +142,12 @@ impl Growth {
         size.min(self.max())
     }
 
+    /// Whether a context holds more than the largest block that it would double to.
+    #[inline]
+    pub fn has_filled(self, held: usize) -> bool {
+        held / FILLING_STEPS > self.first()
+    }
+
     /// The block that a context would like while it is only being filled: twice what it holds.
     #[inline]
     pub fn while_filling(self, held: usize) -> usize {

@@ -96,7 +96,7 @@ impl<L: Lock> SharedContext<L> {
     ///
     /// let process = USER.child(Config::alloc_set("process").id(7).limit(2048));
     /// shared::Box::leak(shared::Box::new_in([0_u8; 100], &process)?);
-    /// drop(process); // frees even what it leaked
+    /// drop(process); // frees even the chunks that it leaked
     /// assert_eq!(USER.report::<4>().total().contexts, 1);
     /// # Ok::<(), memcx::AllocError>(())
     /// ```

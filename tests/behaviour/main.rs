@@ -30,6 +30,7 @@ mod placement;
 mod reentry;
 mod report;
 mod reuse;
+mod room;
 mod secrets;
 mod shared;
 mod shrinking;

@@ -35,7 +35,7 @@ const CURSOR: u8 = USED | 2;
 /// The keeper's sentinel.
 const KEEPER: u8 = USED | 4;
 
-/// A context that has freed chunks wishes for room for this many like the one that needs a block.
+/// A context that has freed chunks, or has grown large, wishes for room for this many like the one that needs a block.
 const BATCH: usize = 4;
 
 /// No batch is more than this many usual blocks, or than this part of what the context holds.
@@ -129,7 +129,8 @@ impl Cutter for Merging {
             return Need::own(len, layout);
         }
         let len = len + ((layout.align() - 1) & !(GRAIN - 1));
-        let wish = if body.state().has_freed.get() {
+        // A few survivors of a long burst would each keep a large block.
+        let wish = if body.state().has_freed.get() || growth.has_filled(held) {
             let each = len.min(growth.first() * (BATCH_LIMIT / BATCH)).min(held / BATCH);
             (BATCH * each).saturating_add(RECORD).min(held / BATCH_LIMIT).min(growth.max())
         } else {

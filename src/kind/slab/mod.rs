@@ -40,7 +40,7 @@ use slots::Slots;
 /// It fills its fuller blocks first. An empty block goes back to the source, bar a spare, which
 /// goes too before the Slab asks for another block.
 ///
-/// A chunk costs its size and one word, rounded up to its alignment. Where that would waste a step
+/// A word before each chunk leads to its block. Where that would waste a step
 /// of the alignment, as for 64 bytes aligned to 64, it has no word, and freeing it takes time
 /// logarithmic in the number of blocks. So buffers of 64 bytes to a page fill three quarters or
 /// more of any memory that has room for 32 of them and is at least 16 KiB. For that, a block may
@@ -50,8 +50,8 @@ use slots::Slots;
 ///
 /// A smaller request takes a whole chunk. A larger one, or one aligned to more than the Slab's
 /// layout or to more than 4,096, is stacked at the keeper's far end, or gets a block of its own.
-/// Space on that stack comes back only when the newest or the last of its chunks is freed. So a
-/// Slab that cannot grow promises nothing for a steady flow of such requests.
+/// Space on that stack comes back only when the newest or the last of its chunks is freed. So give
+/// a steady flow of such requests a context of another kind.
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]

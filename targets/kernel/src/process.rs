@@ -8,7 +8,7 @@ use memcx::{AllocError, Config, shared};
 
 static NEXT_PID: AtomicU32 = AtomicU32::new(1);
 
-/// Dropping it, on any CPU, frees all that it still has.
+/// Dropping it, on any CPU, frees all the chunks that it still has.
 pub struct Process {
     pub memory: Memory,
 }

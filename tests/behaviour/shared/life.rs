@@ -2,9 +2,12 @@
 
 use super::assert_adds_up;
 use crate::support::*;
+use memcx::BlockSource;
 use memcx::{
     AllocError, Config, Flags, Root, SharedContext, source::StaticArena, testing::Failure,
 };
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::{alloc::Layout, ptr::NonNull, sync::OnceLock};
 
 fn names(top: &Shared) -> Vec<&'static str> {
     top.report::<8>().entries().iter().map(|entry| entry.name).collect()
@@ -139,4 +142,35 @@ fn dropping_wipes_what_was_leaked_and_the_flag_is_inherited() {
     drop(keys);
     assert!(source.0.traffic().1 >= 2);
     assert_eq!(source.0.record().unwiped, Some(0));
+}
+
+#[test]
+fn a_context_that_is_being_dropped_is_charged_for_each_block_until_it_is_back() {
+    /// Notes the most that it has had out beyond what `parent` is charged, at each release.
+    struct Auditor {
+        spy: Spy,
+        parent: OnceLock<&'static Shared>,
+        uncharged: AtomicUsize,
+    }
+    // SAFETY: the blocks are the spy's.
+    unsafe impl BlockSource for Auditor {
+        fn acquire(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+            self.spy.acquire(layout)
+        }
+
+        unsafe fn release(&self, block: NonNull<u8>, layout: Layout) {
+            let charged = self.parent.get().unwrap().stats().limit.unwrap().held;
+            self.uncharged.fetch_max(self.spy.held().saturating_sub(charged), Relaxed);
+            // SAFETY: the contract is the same.
+            unsafe { self.spy.release(block, layout) }
+        }
+    }
+
+    let auditor = Auditor { spy: Spy::new(), parent: OnceLock::new(), uncharged: 0.into() };
+    let (source, plan) = (&*forever(auditor), Plan::new(Kind::AllocSet).keeper(KIB));
+    let container = *source.parent.get_or_init(|| forever(plan.limit(100 * KIB).shared(source)));
+    let process = plan.shared_child(container);
+    while process.alloc_layout(layout(1000, 8)).is_ok() {}
+    drop(process);
+    assert_eq!((source.uncharged.load(Relaxed), source.spy.held()), (KIB, KIB));
 }
