@@ -26,7 +26,6 @@ use crate::base::arith::GRAIN;
 use crate::base::error::AllocError;
 use crate::base::flags::AllocFlags;
 use crate::context::Context;
-use crate::raw::mode::AllocMode;
 use core::{alloc::Layout, ptr::NonNull};
 
 /// The alignment that every chunk from this module has at least.
@@ -40,17 +39,13 @@ struct Prefix {
     size: usize,
 }
 
-/// The user has given up the last of the bytes, but the kind could not take them back. The very
-/// last then says how many: up to 255, or else zero, with the number in the word before it.
-const SHRUNK: usize = 1;
-
 /// The chunk is aligned to twice `ALIGN`. On 64 bits that leaves no room before the prefix.
 const DOUBLE: usize = 2;
 
 /// The chunk is aligned to still more, which the word before the prefix gives.
 const WIDE: usize = 4;
 
-const MARKS: usize = SHRUNK | DOUBLE | WIDE;
+const MARKS: usize = DOUBLE | WIDE;
 
 const PREFIX: usize = size_of::<Prefix>();
 
@@ -118,46 +113,6 @@ unsafe fn parts<'cx>(ptr: NonNull<u8>) -> (NonNull<u8>, &'cx Context, Layout) {
         let front = PREFIX.max(align);
         let layout = Layout::from_size_align_unchecked(front + size, align);
         (NonNull::new_unchecked(ptr).sub(front), &*context.map_addr(|addr| addr & !MARKS), layout)
-    }
-}
-
-/// Notes that the user has given up the last `spare` bytes of a chunk.
-///
-/// # Safety
-/// `chunk` is live with this layout, and nothing uses those bytes, none of which is in the front.
-#[cold]
-unsafe fn note_spare(chunk: NonNull<u8>, layout: Layout, spare: usize) {
-    // SAFETY: a byte is written only if one is spare, and a word before it only if 256 are.
-    unsafe {
-        let (prefix, last) = (prefix_of(chunk, layout).as_mut(), chunk.add(layout.size() - 1));
-        prefix.context = prefix.context.map_addr(|addr| addr & !SHRUNK | usize::from(spare != 0));
-        match u8::try_from(spare) {
-            Ok(0) => {}
-            Ok(few) => last.write(few),
-            Err(_) => {
-                last.write(0);
-                last.cast::<usize>().sub(1).write_unaligned(spare);
-            }
-        }
-    }
-}
-
-/// What `note_spare` noted, or zero.
-///
-/// # Safety
-/// `chunk` is live with this layout.
-#[inline]
-unsafe fn spare(chunk: NonNull<u8>, layout: Layout) -> usize {
-    // SAFETY: the prefix says whether the note is there.
-    unsafe {
-        if prefix_of(chunk, layout).read().context.addr() & SHRUNK == 0 {
-            return 0;
-        }
-        let last = chunk.add(layout.size() - 1);
-        match last.read() {
-            0 => last.cast::<usize>().sub(1).read_unaligned(),
-            few => few.into(),
-        }
     }
 }
 
@@ -261,19 +216,8 @@ pub unsafe fn realloc(ptr: NonNull<u8>, size: usize) -> Result<NonNull<u8>, Allo
     // SAFETY: the pointer is live, so `parts` gives a live chunk with its context and layout.
     let (chunk, context, old) = unsafe { parts(ptr) };
     let new = layout(size, old.align())?;
-    let spare = old.size().checked_sub(new.size());
-    let mode = if spare.is_some() { AllocMode::TENTATIVE } else { AllocMode::empty() };
-    // SAFETY: the chunk is live, and after an error it still is, with the layout `old`.
-    unsafe {
-        match (context.realloc_on(chunk, old, new, mode), spare) {
-            (Ok(resized), _) => Ok(label(resized, context, new)),
-            (Err(error), None) | (Err(error @ AllocError::BadChunk), _) => Err(error),
-            (Err(_), Some(spare)) => {
-                note_spare(chunk, old, spare);
-                Ok(chunk.add(front(old)))
-            }
-        }
-    }
+    // SAFETY: the chunk is live with the layout `old`, and then has the layout `new`.
+    Ok(unsafe { label(context.realloc(chunk, old, new)?, context, new) })
 }
 
 /// The size that a chunk was allocated or last resized with.
@@ -282,11 +226,9 @@ pub unsafe fn realloc(ptr: NonNull<u8>, size: usize) -> Result<NonNull<u8>, Allo
 /// As for [`free`].
 #[inline]
 pub unsafe fn size(ptr: NonNull<u8>) -> usize {
-    // SAFETY: the pointer is live, so `parts` gives a live chunk with its layout.
-    unsafe {
-        let (chunk, _, layout) = parts(ptr);
-        layout.size() - front(layout) - spare(chunk, layout)
-    }
+    // SAFETY: the pointer is live.
+    let (_, _, layout) = unsafe { parts(ptr) };
+    layout.size() - front(layout)
 }
 
 /// The context that owns a chunk.

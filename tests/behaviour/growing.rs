@@ -60,8 +60,6 @@ fn appending_near_a_limit_stays_amortised_and_counts_one_refusal() {
 /// How much of its memory one list can take.
 fn percent(kind: Kind, bound: Bound) -> usize {
     match (kind, bound.way) {
-        // The list is held twice while it moves.
-        _ if !bound.resizes() => 25,
         // Two keepers, or a keeper and a block that the list has left, are a quarter of so little.
         (_, Way::Context) if bound.bytes == 16 * KIB => 60,
         (Kind::Bump, Way::Quota | Way::Limit) if bound.bytes == 16 * KIB => 72,

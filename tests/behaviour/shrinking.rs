@@ -65,7 +65,7 @@ fn shrinking_never_fails_when_an_ample_source_does() {
 #[test]
 fn the_rest_of_a_shrunk_buffer_serves_another() {
     for plan in plans() {
-        for bound in bounds().filter(|bound| bound.resizes()) {
+        for bound in bounds() {
             bound.run(plan, |root| {
                 let mut body = Chunk::new(root, bound.bytes / 10 * 7, 8);
                 body.resize(bound.bytes / 10 * 3, 8).unwrap();

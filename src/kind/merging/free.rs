@@ -118,11 +118,12 @@ impl Body<Merging> {
             blocks.add_spare(cursor.len());
             self.park();
         }
+        let is_small = len < blocks.growth().first().max(span.len() / 2);
         // SAFETY: the span is still as this method requires.
         unsafe {
             // Small chunks must not be cut from where a large one was, or they would keep its
             // block.
-            if touches_cursor && (len < blocks.growth().first() || self.is_ring()) {
+            if touches_cursor && (is_small || self.is_ring()) {
                 blocks.take_spare(span.len());
                 Runs::mark_used(span.start());
                 self.aim(span);

@@ -150,9 +150,9 @@ impl Cutter for Merging {
                 Runs::set_tag(block.cast().add(len), OWN);
                 return block.cast();
             }
-            // After a small chunk the cursor moves, so that the block stays if a loop frees that
-            // again. After a large one it does not, so that small chunks do not keep a large block.
-            let threshold = if len < blocks.growth().first() { 0 } else { usize::MAX };
+            // The cursor moves, so that the block stays if a loop frees the chunk again. But it does not
+            // follow a large chunk that fills half the block, or small ones would keep a large block.
+            let threshold = if len < blocks.growth().first() { 0 } else { len };
             body.place(body.align(blocks.link_ordinary(block), layout.align()), len, threshold)
         }
     }

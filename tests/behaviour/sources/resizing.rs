@@ -173,8 +173,7 @@ fn realloc_on_a_static_arena_moves_only_when_it_is_walled_in() {
 #[test]
 fn heaps_resize_only_where_the_block_may_move() {
     let sources: [&dyn BlockSource; 2] = [&Heap::new(&System), &Malloc];
-    // On 32 bits `realloc` may align to less than a block needs, so `Malloc` never resizes.
-    for source in sources.into_iter().take(if cfg!(miri) || usize::BITS < 64 { 1 } else { 2 }) {
+    for source in sources.into_iter().take(if cfg!(miri) { 1 } else { 2 }) {
         let [mut block] = blocks(source, [1000]);
         assert!(!block.resize_in_place(500) && !block.resize(Bounds::at_least(9).at_most(8)));
         assert!(block.resize(Bounds::at_least(5001).at_most(5001)));

@@ -51,12 +51,6 @@ impl Bound {
         !matches!(self.way, Way::Buffer | Way::Reserve)
     }
 
-    /// Whether a large chunk can change its size without being held twice. `Malloc` resizes nothing
-    /// on 32 bits.
-    pub fn resizes(self) -> bool {
-        usize::BITS == 64 || !matches!(self.way, Way::Quota | Way::Limit)
-    }
-
     /// Runs `test` on a new root. Afterwards the tree must be whole, and all memory must come back.
     pub fn run<T>(self, plan: Plan, test: impl FnOnce(&mut AnyRoot<'_>) -> T) -> T {
         let mut memory = memory(self.bytes + 4 * KIB);
