@@ -9,8 +9,8 @@ bitflags::bitflags! {
         /// and delete still use the source.
         const NO_GROW = 1;
         /// A chunk's bytes are zeroed with volatile writes when they are given up: by a free, a
-        /// resize, a reset or a delete. Descendants inherit the flag, and so does a context whose
-        /// source is one that has it. It cannot be cleared.
+        /// resize, a reset or a delete. Descendants inherit the flag, and so does a context that
+        /// is created on a source that has it. It cannot be cleared.
         const WIPE = 1 << 1;
     }
 

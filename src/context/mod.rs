@@ -155,7 +155,7 @@ impl<K: Kind> Context<K> {
     /// deleted. Size zero takes no memory, and always succeeds.
     ///
     /// Takes a bounded number of steps. If it needs a block, add the source's time, and a step for
-    /// each limit.
+    /// each limit. With size classes, a request that would fail first [trims](Self::trim) the context.
     ///
     /// ```
     /// # let root = memcx::Root::new(memcx::source::Heap::new(&std::alloc::System), "root")?;

@@ -56,6 +56,7 @@ use slot::Scope;
 /// A value that is allocated or grows under [`WIPE`](crate::Flags::WIPE) is zeroed in each place
 /// that it leaves, for as long as it lives. Where it spills, or grows in a context without the
 /// flag, the router does that itself. The value then has a second word, and each resize copies it.
+/// The heap counts as having the flag only if it is itself a `SharedContext<L>`.
 pub struct Router<A: 'static, C, L: Lock + 'static = DefaultLock> {
     heap: &'static A,
     current: C,
@@ -350,7 +351,11 @@ unsafe impl<A: GlobalAlloc, C: Current<L>, L: Lock + Sync> GlobalAlloc for Route
                     // SAFETY: both are live and have this many bytes, and the old one is given up.
                     unsafe {
                         moved.copy_from_nonoverlapping(ptr, size.min(layout.size()));
-                        self.dealloc(ptr, layout);
+                        // This goes by `is_secret`, since the value may only now have become one.
+                        if is_secret && (old.router_wipes || !self.wipes(old.owner)) {
+                            old.wipe(ptr, 0);
+                        }
+                        self.free(ptr, &old);
                     }
                     return moved;
                 }

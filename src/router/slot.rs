@@ -15,6 +15,9 @@ use core::{fmt, mem, panic::RefUnwindSafe, ptr};
 /// thread's scopes apart. Elsewhere nothing tells one task from another, so it suits a single core
 /// with interrupts, or with an executor that does not preempt. An interrupt that allocates is
 /// charged to the scope that it interrupts, unless it opens its own.
+///
+/// A program that forks while another thread is in a scope needs `PerThread`, and one that switches
+/// stacks within a thread needs a `Current` of its own.
 pub struct Slot<L: Lock + 'static = DefaultLock> {
     /// Invariant: null, or from a `&'static`. So no order of scopes can leave it dangling.
     context: AtomicPtr<SharedContext<L>>,

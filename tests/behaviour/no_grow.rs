@@ -99,3 +99,14 @@ fn clearing_the_flag_gives_back_the_blocks_that_became_empty() {
         assert_eq!(root.check(), Ok(()));
     }
 }
+
+#[test]
+fn an_impossible_request_gives_no_block_back() {
+    let (source, root) = Plan::new(Kind::AllocSet).start();
+    let live = chunks(&root, 1000, SLOT);
+    root.set_flags(Flags::NO_GROW);
+    live.into_iter().for_each(Chunk::free);
+    source.traffic();
+    assert!(root.alloc_layout(layout(isize::MAX as usize - 7, 8)).is_err());
+    assert_eq!(source.traffic(), (0, 0));
+}

@@ -9,7 +9,8 @@ use memcx::source::{Arena, Fallback, Quota, Recycle};
 use memcx::{AllocError, BlockSource, Flags};
 use std::{alloc::Layout, mem::MaybeUninit, ptr::NonNull};
 
-const SECRET: u8 = 0xA7;
+/// No address or length that a context stores is likely to have these bytes.
+const SECRET: [u8; 4] = [0xA7, 0x3C, 0xE1, 0xD9];
 
 /// An arena over zeroed memory.
 struct Searched {
@@ -30,13 +31,13 @@ impl Searched {
         })
     }
 
-    /// The bytes of `SECRET` that are in a row of four or more.
+    /// The bytes that are in a copy of `SECRET`.
     fn secrets(&self) -> usize {
         let start = std::ptr::with_exposed_provenance::<u8>(self.start);
         // SAFETY: all of the memory has been written, and no other thread uses it.
         let bytes: Box<[u8]> =
             (0..self.len).map(|at| unsafe { start.add(at).read_volatile() }).collect();
-        bytes.split(|&byte| byte != SECRET).map(<[u8]>::len).filter(|&len| len >= 4).sum()
+        4 * bytes.chunks(4).filter(|&four| four == SECRET).count()
     }
 }
 
@@ -58,10 +59,10 @@ unsafe impl BlockSource for Searched {
 
 /// After each step, the memory has the secrets that are live and no others.
 fn give_up_secrets<C: Pool>(cx: &C, memory: &Searched) {
-    for len in [8, 40, 200, 700, 9000] {
+    for len in [8, 40, 200, 704, 9000] {
         for has_neighbour in [false, true] {
             let mut key = Vec::with_capacity_in(len, cx).unwrap();
-            key.resize(len, SECRET).unwrap();
+            key.extend(SECRET.into_iter().cycle().take(len)).unwrap();
             let _neighbour = has_neighbour.then(|| Vec::from_slice_in(&[1_u8; 24], cx).unwrap());
             key.reserve_exact(len).unwrap();
             assert_eq!(memory.secrets(), len, "after {len} bytes grew");
@@ -109,7 +110,7 @@ fn a_context_wipes_if_its_source_does() {
         for source in sources {
             let mut root = plan.root(source);
             assert_eq!(root.flags(), Flags::WIPE);
-            root.alloc([SECRET; 32]).unwrap();
+            root.alloc([SECRET; 8]).unwrap();
             root.reset();
             assert_eq!(memory.secrets(), 0);
         }

@@ -129,7 +129,8 @@ pub(crate) unsafe fn grow<C: Cutter, A: Access>(
         Ok(chunk) => return Ok(chunk),
         Err(refusal) => refusal,
     };
-    if !A::IS_SHARED && refusal.error != AllocError::WouldGrow && C::may_gain_by_trim(body) {
+    let lacks_room = !matches!(refusal.error, AllocError::WouldGrow | AllocError::TooLarge);
+    if !A::IS_SHARED && lacks_room && C::may_gain_by_trim(body) {
         // SAFETY: the contract is the same.
         match unsafe { alloc_after_trim(body, access, layout, mode) } {
             Some(Ok(chunk)) => return Ok(chunk),

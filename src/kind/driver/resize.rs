@@ -146,6 +146,10 @@ unsafe fn resize<C: Cutter, A: Access>(
     }
     let (len, padded) =
         if is_resized { (lifted.new_len, padded_new) } else { (lifted.old_len, padded_old) };
+    if !is_resized {
+        // The cutter may have closed the tail, which is the chunk's again.
+        poison::open_tail(now.cast(), lifted.offset + new.size(), lifted.offset + old.size());
+    }
     poison::close(now.cast(), lifted.offset);
     poison::close_tail(now.cast(), lifted.offset + padded.size(), now.len());
     let chunk = access.locked(|| {

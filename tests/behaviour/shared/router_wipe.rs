@@ -120,7 +120,7 @@ fn a_value_from_a_wiping_scope_leaves_no_copy_wherever_it_goes() {
 
 #[test]
 #[cfg_attr(memcx_asan, ignore = "reads free memory")]
-fn a_value_that_grows_in_a_wiping_scope_is_wiped_from_then_on() {
+fn a_value_that_grows_in_a_wiping_scope_is_wiped_in_the_place_that_it_leaves_too() {
     for size in [KIB, 9 * KIB] {
         let memory = archive();
         let router = Router::new(memory, Slot::new());
@@ -129,7 +129,7 @@ fn a_value_that_grows_in_a_wiping_scope_is_wiped_from_then_on() {
         within(&router, Some(keys), || value.resize(size));
         value.resize(20 * KIB);
         drop(value);
-        assert_eq!(memory.secret_bytes(), 100, "only its first place is not wiped");
+        assert_eq!(memory.secret_bytes(), 0);
     }
 }
 
