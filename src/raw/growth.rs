@@ -58,7 +58,7 @@ impl Growth {
     #[inline]
     pub fn hinted(hints: Hints) -> Self {
         let first = hints.block_size.clamp(1, STEP_MAX >> DEFAULT_DOUBLINGS);
-        let max = Some(bound(first << DEFAULT_DOUBLINGS)).filter(|_| !hints.block_per_chunk);
+        let max = (!hints.block_per_chunk).then_some(bound(first << DEFAULT_DOUBLINGS));
         Self { first: bound(first), max }
     }
 

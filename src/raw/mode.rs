@@ -7,5 +7,7 @@ bitflags::bitflags! {
         const NO_GROW = 1;
         /// The caller has another way, so nothing counts a failure as a refusal.
         const TENTATIVE = 1 << 1;
+        /// The context has been trimmed for it, so a refusal is final.
+        const TRIMMED = 1 << 2;
     }
 }

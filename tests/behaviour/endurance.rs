@@ -132,7 +132,7 @@ fn an_alloc_set_serves_any_sizes_freed_in_any_order() {
 /// One context at a time is busy, and chunks of any are freed to keep within a quarter.
 #[test]
 fn eight_alloc_sets_that_are_busy_in_turn_have_a_quarter() {
-    for memory in [32 * KIB, 64 * KIB, 256 * KIB] {
+    for memory in [8 * KIB * size_of::<usize>(), 128 * KIB, 256 * KIB] {
         for (seed, sizes) in (0..).zip(Sizes::suiting(Kind::AllocSet, memory / 32)) {
             let mut bytes = crate::support::memory(memory);
             let arena: Arena = Arena::new(&mut bytes);

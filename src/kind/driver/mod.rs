@@ -125,17 +125,19 @@ pub(crate) unsafe fn grow<C: Cutter, A: Access>(
     debug_assert!(layout.size() != 0);
     // SAFETY: the header has this cutter.
     let body = unsafe { Body::<C>::around(header) };
-    let mut refusal = match alloc_in_new_block(body, access, layout, mode) {
+    let refusal = match alloc_in_new_block(body, access, layout, mode) {
         Ok(chunk) => return Ok(chunk),
         Err(refusal) => refusal,
     };
     let lacks_room = !matches!(refusal.error, AllocError::WouldGrow | AllocError::TooLarge);
-    if !A::IS_SHARED && lacks_room && C::may_gain_by_trim(body) {
+    if !A::IS_SHARED
+        && lacks_room
+        && C::may_gain_by_trim(body)
+        && !mode.contains(AllocMode::TRIMMED)
+    {
         // SAFETY: the contract is the same.
-        match unsafe { alloc_after_trim(body, access, layout, mode) } {
-            Some(Ok(chunk)) => return Ok(chunk),
-            Some(Err(again)) => refusal = again,
-            None => {}
+        if let Some(result) = unsafe { alloc_after_trim(body, access, layout, mode) } {
+            return result;
         }
     }
     access.locked(move || {
@@ -159,16 +161,18 @@ unsafe fn alloc_after_trim<C: Cutter, A: Access>(
     access: A,
     layout: Layout,
     mode: AllocMode,
-) -> Option<core::result::Result<NonNull<u8>, Refusal>> {
+) -> Option<Result<NonNull<u8>>> {
     let (header, mut out) = (body.header(), Outgoing::NONE);
     access.locked(|| C::trim(body, &mut out));
     let has_made_room = !out.is_empty();
     // SAFETY: the blocks have just left this context, whose header has this cutter.
-    let chunk = unsafe {
+    unsafe {
         release(header, access, out);
-        take::<C, A>(header, access, layout)
-    };
-    chunk.map(Ok).or_else(|| has_made_room.then(|| alloc_in_new_block(body, access, layout, mode)))
+        if has_made_room {
+            return Some(alloc::<C, A>(header, access, layout, mode | AllocMode::TRIMMED));
+        }
+        take::<C, A>(header, access, layout).map(Ok)
+    }
 }
 
 #[inline(always)]
