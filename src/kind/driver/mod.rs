@@ -171,7 +171,10 @@ unsafe fn alloc_after_trim<C: Cutter, A: Access>(
         if has_made_room {
             return Some(alloc::<C, A>(header, access, layout, mode | AllocMode::TRIMMED));
         }
-        take::<C, A>(header, access, layout).map(Ok)
+        // The keeper may be whole again.
+        alloc::<C, A>(header, access, layout, AllocMode::NO_GROW | AllocMode::TENTATIVE)
+            .ok()
+            .map(Ok)
     }
 }
 
