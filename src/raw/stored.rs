@@ -46,9 +46,13 @@ impl<S: BlockSource> Stored<S> {
 
     /// `hints` are the source's.
     pub fn new(source: S, hints: Hints) -> Self {
-        let is_bounded = hints.bounded || usize::BITS < 64;
-        let calls = if is_bounded { &Self::BOUNDED } else { &Self::AMPLE };
-        Self { front: Front { calls, growth: Growth::hinted(hints) }, source }
+        let front = Front { calls: Self::calls(hints.bounded), growth: Growth::hinted(hints) };
+        Self { front, source }
+    }
+
+    #[inline(always)]
+    fn calls(is_bounded: bool) -> &'static StoredCalls {
+        if is_bounded || usize::BITS < 64 { &Self::BOUNDED } else { &Self::AMPLE }
     }
 
     #[inline(always)]
@@ -65,6 +69,8 @@ impl<S: BlockSource> Stored<S> {
     pub unsafe fn move_to<'a>(self, place: NonNull<Self>) -> StoredRef<'a> {
         debug_assert!(place.is_aligned());
         let Self { front, source } = self;
+        // To copy the front whole would link `memmove`, which takes 1.5 KiB of flash.
+        let front = Front { calls: Self::calls(front.calls.is_bounded), ..front };
         // SAFETY: both fields are within `place`.
         unsafe {
             (&raw mut (*place.as_ptr()).front).write(front);

@@ -43,8 +43,7 @@ impl<L: Lock> Calls<L> {
                 },
                 // SAFETY: as for `take`.
                 free: |header, this, ptr, layout| unsafe {
-                    driver::wipe_from(header, this, ptr, layout, 0);
-                    driver::free::<C, _>(header, this, ptr, layout)
+                    driver::wipe_and_free::<C, _>(header, this, ptr, layout)
                 },
                 // SAFETY: as for `take`.
                 realloc: |header, this, ptr, old, new, mode| unsafe {

@@ -51,7 +51,8 @@ fn shrinking_never_fails_in_bounded_memory() {
 fn shrinking_never_fails_when_an_ample_source_does() {
     for plan in plans() {
         for (largest, align) in [(3600, 8), (3600, 32), (40_000, 8), (40_000, 256), (9000, 4096)] {
-            for flags in [Flags::empty(), Flags::WIPE, Flags::NO_GROW] {
+            for flags in [Flags::empty(), Flags::WIPE, Flags::NO_GROW, Flags::WIPE | Flags::NO_GROW]
+            {
                 let (source, root) = plan.start();
                 shrink_when_full(&root, largest, align, || {
                     source.fail(Failure::From(0));

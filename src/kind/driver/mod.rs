@@ -206,7 +206,43 @@ fn alloc_in_new_block<C: Cutter, A: Access>(
     })
 }
 
-/// Frees a chunk that `wipe_from` has seen.
+/// Frees a chunk, which under `WIPE` it wipes first.
+///
+/// # Safety
+/// As for `Context::free`.
+#[inline(always)]
+pub(crate) unsafe fn wipe_and_free<C: Cutter, A: Access>(
+    header: &Header,
+    access: A,
+    ptr: NonNull<u8>,
+    layout: Layout,
+) {
+    /// Apart, so that only a context that wipes saves the registers for it.
+    #[cold]
+    #[inline(never)]
+    unsafe fn both<C: Cutter, A: Access>(
+        header: &Header,
+        access: A,
+        ptr: NonNull<u8>,
+        layout: Layout,
+    ) {
+        // SAFETY: the contract is the same.
+        unsafe {
+            wipe_from(header, access, ptr, layout, 0);
+            free::<C, A>(header, access, ptr, layout);
+        }
+    }
+    // SAFETY: the contract is the same.
+    unsafe {
+        if access.wipes(header) {
+            both::<C, A>(header, access, ptr, layout)
+        } else {
+            free::<C, A>(header, access, ptr, layout)
+        }
+    }
+}
+
+/// Frees a chunk that needs no wiping, or has been wiped.
 ///
 /// # Safety
 /// As for `Context::free`.

@@ -1,6 +1,6 @@
 //! Giving a chunk a new size or alignment.
 
-use super::{Access, alloc, free, resize_block, wipe_from};
+use super::{Access, alloc, resize_block, wipe_and_free, wipe_from};
 use crate::base::arith::GRAIN;
 use crate::base::error::{AllocError, Result};
 use crate::base::poison;
@@ -66,8 +66,7 @@ pub(crate) unsafe fn realloc<C: Cutter, A: Access>(
     // SAFETY: two live chunks do not overlap, and the caller gives up the old one.
     unsafe {
         moved.copy_from_nonoverlapping(ptr, old.size().min(new.size()));
-        wipe_from(header, access, ptr, old, 0);
-        free::<C, A>(header, access, ptr, old);
+        wipe_and_free::<C, A>(header, access, ptr, old);
     }
     Ok(moved)
 }
