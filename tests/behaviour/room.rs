@@ -71,9 +71,9 @@ fn a_buffer_that_is_cut_to_fit_gives_its_tail_to_the_next() {
 fn a_growth_that_is_refused_is_not_granted_by_asking_again() {
     let root = set().root(arena(32 * KIB));
     let mut live: Vec<_> = fill(&root, 56).0.into_iter().map(Some).collect();
-    for pair in live.chunks_exact_mut(3) {
-        pair[1].take().unwrap().free();
-        let chunk = pair[0].as_mut().unwrap();
+    for [chunk, neighbour, _] in live.as_chunks_mut().0 {
+        neighbour.take().unwrap().free();
+        let chunk = chunk.as_mut().unwrap();
         assert_eq!(chunk.resize(112, 8), chunk.resize(112, 8));
     }
 }
