@@ -288,7 +288,7 @@ pub(crate) unsafe fn tidy<C: Cutter, A: Access>(header: &Header, access: A) {
     unsafe { release(header, access, out) }
 }
 
-/// Under `WIPE`, wipes a chunk from the byte `from` on, unless the `checks` feature finds it to be no chunk.
+/// Wipes a chunk from the byte `from` on, unless the `checks` feature finds it to be no chunk.
 ///
 /// # Safety
 /// As for `Context::free`, but only those bytes are given up.
@@ -300,8 +300,7 @@ pub(crate) unsafe fn wipe_from<A: Access>(
     layout: Layout,
     from: usize,
 ) {
-    let is_live = || access.locked(|| header.ledger().is_live(header, ptr, layout));
-    if access.wipes(header) && (!cfg!(feature = "checks") || is_live()) {
+    if !cfg!(feature = "checks") || access.locked(|| header.ledger().is_live(header, ptr, layout)) {
         // SAFETY: the bytes are within the chunk, and are given up.
         unsafe { wipe(ptr.add(from), layout.size() - from) };
     }
