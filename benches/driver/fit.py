@@ -43,9 +43,7 @@ def run(bench: Bench) -> None:
 
     ratios = {what: [taken["memcx"][t] / taken["talc"][t] for t in traces]
               for what, taken in (("smallest arena", arena), ("instructions", speed))}
-    report.table("fit-ratios", ["over talc's", *(f"`{t}`" for t in traces), "geometric mean"], (
-        [what, *(number(ratio, 2) for ratio in [*row, geometric_mean(row)])]
-        for what, row in ratios.items()))
+    report.ratios("fit-ratios", "over talc's", traces, ratios)
     # Any small change moves one trace's smallest arena by about 4%, and its instructions with it,
     # since they are counted in an arena of about that size. So only the means are judged.
     bench.judge("fit", {f"{what} over talc's, geometric mean": geometric_mean(row)

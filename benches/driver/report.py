@@ -2,8 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+
+from .measure import geometric_mean
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 
@@ -35,6 +37,13 @@ class Report:
         padded = ([cell.ljust(w) if at < labels else cell.rjust(w)
                    for at, (cell, w) in enumerate(zip(row, widths))] for row in cells)
         self.text(name, "\n".join(f"| {' | '.join(row)} |" for row in padded))
+
+    def ratios(self, name: str, corner: str, traces: Iterable[str],
+               rows: Mapping[str, list[float]]) -> None:
+        """A table whose rows each have a ratio for each trace, and then their mean."""
+        self.table(name, [corner, *(f"`{trace}`" for trace in traces), "geometric mean"], (
+            [what, *(number(ratio, 2) for ratio in [*row, geometric_mean(row)])]
+            for what, row in rows.items()))
 
     def pages(self) -> dict[str, str]:
         """The text of each page, with each block between its markers."""

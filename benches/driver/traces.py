@@ -3,7 +3,7 @@
 from functools import partial
 
 from .bench import COUNTED_PASSES, TIMED_PASSES, Bench, passes, program
-from .measure import ABSENT, Cost, Mode, Work, costs, figures, geometric_mean
+from .measure import ABSENT, Cost, Mode, Work, costs, figures
 from .report import number
 
 NAMES = {
@@ -13,12 +13,6 @@ NAMES = {
     "mimalloc": "mimalloc",
     "glibc": "glibc",
 }
-
-
-def _ratios(bench: Bench, name: str, rows: dict[str, list[float]]) -> None:
-    bench.report.table(name, ["memcx's", *(f"`{t}`" for t in bench.traces), "geometric mean"], (
-        [what, *(number(ratio, 2) for ratio in [*row, geometric_mean(row)])]
-        for what, row in rows.items()))
 
 
 def speed(bench: Bench) -> None:
@@ -40,7 +34,7 @@ def speed(bench: Bench) -> None:
         for who, name in NAMES.items()))
 
     ours = cost["memcx-recycle"]
-    _ratios(bench, "traces-ratios", {
+    bench.report.ratios("traces-ratios", "memcx's", bench.traces, {
         "instructions over PostgreSQL's":
             [ours[t].instructions / cost["postgres"][t].instructions for t in ours],
         **{f"time over {NAMES[peer]}'s": [ours[t].ns / cost[peer][t].ns for t in ours]
@@ -56,5 +50,6 @@ def memory(bench: Bench) -> None:
     bench.report.table("memory", ["peak, KiB", *(f"`{t}`" for t in traces)], (
         [name, *(number(peak / 1024, 1) for peak in peaks.values())]
         for name, peaks in (("memcx", ours), ("PostgreSQL", theirs))))
-    _ratios(bench, "memory-ratios", {"peak over PostgreSQL's": [ours[t] / theirs[t] for t in ours]})
+    bench.report.ratios("memory-ratios", "memcx's", bench.traces,
+                        {"peak over PostgreSQL's": [ours[t] / theirs[t] for t in ours]})
     bench.judge("memory", {f"{t}, bytes at the peak": ours[t] for t in ours})

@@ -46,16 +46,9 @@ fn text_stays_where_it_is_when_its_string_moves() {
 #[test]
 #[cfg(feature = "embedded-io-07")]
 fn a_list_is_a_writer_that_takes_all_or_nothing() {
+    use crate::support::Unprintable;
     use embedded_io::{Error, ErrorKind, Write, WriteFmtError};
     use memcx::{AllocError::LimitExceeded, Root, source::Malloc};
-
-    struct Unprintable;
-
-    impl std::fmt::Display for Unprintable {
-        fn fmt(&self, _: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-            Err(std::fmt::Error)
-        }
-    }
 
     let root = Root::with(Malloc, Config::bump("io").limit(1024)).unwrap();
     let (mut list, word) = (memcx::Vec::new_in(&root), "c");
@@ -65,6 +58,6 @@ fn a_list_is_a_writer_that_takes_all_or_nothing() {
     assert_eq!(list.write_all(&[0; 2000]), Err(LimitExceeded));
     let long = "x".repeat(2000);
     assert_eq!(write!(list, "{word}{long}"), Err(WriteFmtError::Other(LimitExceeded)));
-    assert_eq!(write!(list, "{word}{}", Unprintable), Err(WriteFmtError::FmtError));
+    assert_eq!(write!(list, "{word}{Unprintable}"), Err(WriteFmtError::FmtError));
     assert_eq!(list, b"abc");
 }

@@ -65,15 +65,6 @@ fn a_failed_write_keeps_nothing() {
     }
 }
 
-/// A value that fails to format itself.
-struct Unprintable;
-
-impl std::fmt::Display for Unprintable {
-    fn fmt(&self, _: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        Err(std::fmt::Error)
-    }
-}
-
 #[test]
 fn a_string_has_the_usual_traits_and_conversions() {
     let (_source, root) = Plan::new(Kind::AllocSet).start();

@@ -53,6 +53,15 @@ pub fn cost(size: usize) -> usize {
     size + padding() + 8
 }
 
+/// A value that fails to format itself.
+pub struct Unprintable;
+
+impl std::fmt::Display for Unprintable {
+    fn fmt(&self, _: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        Err(std::fmt::Error)
+    }
+}
+
 /// Memory to lend to a source.
 pub fn memory(len: usize) -> Box<[MaybeUninit<u8>]> {
     Box::new_uninit_slice(len)
