@@ -113,8 +113,8 @@ impl Body<Slab> {
     /// list would leave a trail that nothing could use while any odd chunk is live.
     ///
     /// # Safety
-    /// The chunk is a live odd one in the keeper, with the layout `old`. The
-    /// two are as `Resize` describes. After `Some`, only the result is used.
+    /// The chunk is a live odd one in the keeper, with the layout `old`. The two layouts are as
+    /// `Resize` describes. After `Some`, only the result is used.
     unsafe fn slide_odd(
         &self,
         chunk: NonNull<u8>,
