@@ -1,7 +1,8 @@
 //! `Allocator`, for the standard collections and for hashbrown's. One implementation serves the
 //! trait in `core` and its forerunner in allocator-api2.
 //!
-//! It is for references only. A handle that a collection owned could be reset under it.
+//! A private context has it only by reference. A handle that a collection owned could be reset under
+//! it.
 
 #![allow(clippy::incompatible_msrv, reason = "the trait in `core` is used only where it is stable")]
 
@@ -11,6 +12,8 @@ use crate::handle::{Child, Root};
 use crate::kind::Kind;
 use crate::lock::Lock;
 use crate::shared::context::SharedContext;
+#[cfg(target_has_atomic = "ptr")]
+use crate::shared::spawned::SharedRef;
 use core::{alloc::Layout, ptr::NonNull};
 
 /// Reports the size asked for. A chunk must be freed with its own layout, and the trait would let
@@ -27,15 +30,18 @@ macro_rules! allocators {
         allocators!($api, [S, K: Kind] &Root<S, K>, [$($($bound)*)?]);
         allocators!($api, [K: Kind] &Child<'_, K>, [$($($bound)*)?]);
         allocators!($api, [L: Lock] &SharedContext<L>, [$($($bound)*)?]);
+        #[cfg(target_has_atomic = "ptr")]
+        allocators!($api, [L: Lock] SharedRef<L>, [$($($bound)*)?]);
     };
     ($api:ident, [$($generics:tt)*] $reference:ty, [$($bound:tt)*]) => {
-        // SAFETY: these are the mode of both traits.
+        // SAFETY: these are the rules of both traits.
         // - A chunk lasts until a reset or delete. Neither can happen within the lifetime of this
         //   reference, or through it, and every copy reaches the same context.
         // - The context's records are outside the size that is reported, so it touches no live
         //   byte.
         // - A failed resize leaves every byte as it was.
-        // - Nothing unwinds: no source or lock may, and these calls run no callback.
+        // - Nothing unwinds: no source or lock may, these calls run no callback, and a panic in the
+        //   drop of a `SharedRef` aborts.
         unsafe impl<$($generics)*> $api::Allocator for $reference where $($bound)* {
             #[inline]
             fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, $api::AllocError> {

@@ -51,6 +51,8 @@
 //! | keep a result only on success | [`Child::move_to`] |
 //! | give a subsystem a budget | [`Config::limit`] |
 //! | allocate from several tasks, interrupts or CPUs | [`SharedContext`], and the collections in [`shared`] |
+//! | make nested budgets at run time, as for processes | `SharedRef`, from `SharedContext::spawn` |
+//! | evict or add memory before a request fails | [`SharedContext::retry`] |
 //! | put a crate that uses `alloc` under a budget | [`router`] |
 //! | use the standard `Vec` and `Box` | `Vec::new_in(cx)`: from Rust 1.100, a reference to a context is an `Allocator` |
 //! | give back what an idle context holds | [`Context::trim`] |
@@ -77,7 +79,7 @@
 //! | `alloc` | `BlockSource` for `Box`, `Rc` and `Arc` of a source |
 //! | `std` | both of those, `io::Write` for `Vec<u8>`, and `router::PerThread` |
 //! | `defmt` | `defmt::Format` for the public types. The crate itself never logs |
-//! | `allocator-api2-02` | that crate's `Allocator` for `&Context`, `&Root`, `&Child` and `&SharedContext`, as hashbrown needs |
+//! | `allocator-api2-02` | that crate's `Allocator` for `&Context`, `&Root`, `&Child`, `&SharedContext` and `SharedRef`, as hashbrown needs |
 //! | `embedded-io-07` | `embedded_io::Write` for `Vec<u8>` |
 //! | `testing` | the `testing` module, which needs `alloc` and compare-and-swap |
 //! | `checks` | guards and records for chunks, so that `check` reports misuse. Takes more memory |
@@ -123,6 +125,8 @@ mod manual {
     struct Budgets;
     #[doc = include_str!("../docs/sharing.md")]
     struct Sharing;
+    #[doc = include_str!("../docs/kernels.md")]
+    struct Kernels;
     #[doc = include_str!("../docs/tutorial.md")]
     struct Tutorial;
     #[cfg(feature = "libc")]
@@ -146,6 +150,8 @@ pub use kind::{
 };
 pub use owned::{Data, Owned};
 pub use shared::context::SharedContext;
+#[cfg(target_has_atomic = "ptr")]
+pub use shared::spawned::SharedRef;
 pub use source::contract::{BlockSource, Hints};
 
 /// A value in a [`Context`], which is dropped and freed with the box. See [`pool::Box`].

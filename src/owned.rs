@@ -3,7 +3,7 @@
 use crate::context::Context;
 use crate::handle::{Child, Handle};
 use crate::kind::Kind;
-use core::{fmt, marker::PhantomData, mem::MaybeUninit, ptr::NonNull};
+use core::{fmt, marker::PhantomData, mem::MaybeUninit, ops::Deref, ptr::NonNull};
 
 /// Names a type that borrows from a context, for every lifetime of that borrow. See [`Owned`].
 pub trait Data: 'static {
@@ -13,13 +13,14 @@ pub trait Data: 'static {
 
 /// A context and the data in it as one value, to keep in a table or hand to another CPU.
 ///
-/// `H` is a [`Root`](crate::Root) or a [`Child`]. The data is reached only inside closures that
+/// `H` is a [`Root`](crate::Root), a [`Child`] or a `SharedRef`. The data is reached only inside closures that
 /// must work for any lifetime, so no reference into the context can leave them, and none from
 /// outside can get in. Dropping it drops the data, and then deletes the context.
 ///
 /// It is `Send` if the handle and the data are, and `Sync` if the data is. A [`Vec`](crate::Vec),
 /// [`String`](crate::String) or [`Box`](crate::Box) is neither, since it refers to its context:
-/// `leak` it into a slice first.
+/// `leak` it into a slice first. Those in [`shared`](crate::shared) are both, and go with a
+/// `SharedRef`.
 ///
 /// ```
 /// use memcx::{AllocError, Data, Owned, Root, source::StaticArena};
@@ -44,9 +45,20 @@ pub trait Data: 'static {
 pub struct Owned<H, D: Data> {
     /// Declared first, so that it is dropped first.
     data: Held<D>,
-    /// Invariant: nothing resets, deletes or borrows the context but through this type.
+    /// Invariant: nothing resets or deletes the context, and a private one is reached only through
+    /// this type.
     handle: H,
 }
+
+/// What an `Owned` can keep its context by.
+///
+/// # Safety
+/// The context stays in place when the handle moves. While the handle lives, only a call that takes
+/// it by value or by `&mut` can reset or delete the context.
+pub(crate) unsafe trait Owner: Deref<Target: Sized + 'static> {}
+
+// SAFETY: a private context is in its keeper, and has only this handle.
+unsafe impl<H: Handle> Owner for H {}
 
 /// Invariant: holds a valid `D::Of<'cx>`, for a `'cx` that lasts as long as the context.
 ///
@@ -69,19 +81,20 @@ impl<D: Data> Drop for Held<D> {
 
 /// # Safety
 /// The reference is used only while the handle is neither reset nor dropped.
-unsafe fn unbounded<H: Handle>(handle: &H) -> &'static Context<H::Kind> {
+unsafe fn unbounded<H: Owner>(handle: &H) -> &'static H::Target {
     // SAFETY: the context outlives each use, and does not move with its handle.
     unsafe { NonNull::from(&**handle).as_ref() }
 }
 
-impl<H: Handle, D: Data> Owned<H, D> {
+#[expect(private_bounds, reason = "seals the handles")]
+impl<H: Owner, D: Data> Owned<H, D> {
     /// Builds the data in the handle's context.
     ///
     /// # Errors
     /// That of `build`. The context is then deleted, with all that `build` put in it.
     pub fn new<E>(
         handle: H,
-        build: impl for<'cx> FnOnce(&'cx Context<H::Kind>) -> Result<D::Of<'cx>, E>,
+        build: impl for<'cx> FnOnce(&'cx H::Target) -> Result<D::Of<'cx>, E>,
     ) -> Result<Self, E> {
         // SAFETY: `build` works for any lifetime, so it can keep the reference only in the data.
         let data = build(unsafe { unbounded(&handle) })?;
@@ -120,7 +133,7 @@ impl<H: Handle, D: Data> Owned<H, D> {
     /// Changes the data, or uses the context.
     pub fn with_mut<R>(
         &mut self,
-        f: impl for<'cx> FnOnce(&'cx Context<H::Kind>, &mut D::Of<'cx>) -> R,
+        f: impl for<'cx> FnOnce(&'cx H::Target, &mut D::Of<'cx>) -> R,
     ) -> R {
         // SAFETY: as in `new` and `with`.
         unsafe { f(unbounded(&self.handle), self.data.0.assume_init_mut()) }
@@ -151,7 +164,7 @@ impl<K: Kind, D: Data> Owned<Child<'_, K>, D> {
     }
 }
 
-impl<H: Handle, D: Data> fmt::Debug for Owned<H, D>
+impl<H: Owner, D: Data> fmt::Debug for Owned<H, D>
 where
     for<'cx> D::Of<'cx>: fmt::Debug,
 {
@@ -161,7 +174,7 @@ where
 }
 
 #[cfg(feature = "defmt")]
-impl<H: Handle, D: Data> defmt::Format for Owned<H, D>
+impl<H: Owner, D: Data> defmt::Format for Owned<H, D>
 where
     for<'cx> D::Of<'cx>: defmt::Format,
 {

@@ -100,6 +100,12 @@ impl Node {
         self.next.first()
     }
 
+    /// The nodes after this one. To push onto it inserts a node there.
+    #[inline(always)]
+    pub fn rest(&self) -> &List {
+        &self.next
+    }
+
     /// The node before this one on `list`.
     pub fn previous(&self, list: &List) -> Option<NonNull<Node>> {
         self.back.get().filter(|&back| back != NonNull::from(list)).map(NonNull::cast)

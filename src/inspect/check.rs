@@ -28,11 +28,12 @@ impl<K: Kind> Context<K> {
     /// # Errors
     /// The first fault found.
     pub fn check(&self) -> Result<(), Corruption> {
-        subtree_of(self.header())
+        subtree_of(self.header(), false)
     }
 }
 
-pub(crate) fn subtree_of(top: &Header) -> Result<(), Corruption> {
+/// `has_guests` says that limits may also be charged for blocks that no context in this tree holds.
+pub(crate) fn subtree_of(top: &Header, has_guests: bool) -> Result<(), Corruption> {
     // The walk follows a context's children only after it has yielded that context, so a broken
     // list is reported before it is followed.
     let mut held = 0_usize;
@@ -43,7 +44,9 @@ pub(crate) fn subtree_of(top: &Header) -> Result<(), Corruption> {
         held = held.wrapping_add(header.blocks().held());
     }
     match top.blocks().own_limit() {
-        Some(limit) if limit.held() != held => Err(top.blame(Fault::Limit)),
+        Some(limit) if limit.held() < held || limit.held() > held && !has_guests => {
+            Err(top.blame(Fault::Limit))
+        }
         _ => Ok(()),
     }
 }

@@ -20,6 +20,7 @@ pub struct Report<const N: usize> {
     entries: heapless::Vec<ReportEntry, N>,
     total: Totals,
     omitted: Totals,
+    pins: usize,
 }
 
 /// One context in a [`Report`].
@@ -37,11 +38,13 @@ pub struct ReportEntry {
     pub depth: usize,
     /// Its figures.
     pub stats: Stats,
-    /// Kept whatever it holds, since its limit has refused a request.
-    pinned: bool,
+    /// The bytes that it is ranked by, or `usize::MAX` if it is kept whatever it holds.
+    rank: usize,
+    /// It is a spawned context, or a tree from `SharedContext::root`.
+    pub(crate) is_guest: bool,
     /// The addresses of its header and its parent's, which tell whether the parent is shown.
-    pub(super) addr: usize,
-    pub(super) parent_addr: usize,
+    pub(crate) addr: usize,
+    pub(crate) parent_addr: usize,
 }
 
 /// The sums over some contexts of a [`Report`].
@@ -73,9 +76,44 @@ impl Totals {
 }
 
 impl ReportEntry {
-    fn rank(&self) -> usize {
-        if self.pinned { usize::MAX } else { self.stats.held }
+    /// Each shared context has a limit, which knows what its subtree holds, and is ranked by that.
+    #[inline(always)]
+    pub(crate) fn of(header: &Header, depth: usize, is_shared: bool) -> Self {
+        let stats = Stats::of(header);
+        Self {
+            name: header.name(),
+            id: header.status().id(),
+            kind: kind::name_of(header),
+            depth,
+            stats,
+            rank: stats.limit.filter(|_| is_shared).map_or(stats.held, |limit| limit.held),
+            is_guest: false,
+            addr: addr_of(header),
+            parent_addr: header.family().parent().map_or(0, addr_of),
+        }
     }
+
+    /// The line of a guest whose header another task may be using.
+    pub(crate) fn of_tree(
+        (name, id, kind): (&'static str, Option<u32>, &'static str),
+        depth: usize,
+        stats: Stats,
+        [addr, parent_addr]: [usize; 2],
+    ) -> Self {
+        Self { name, id, kind, depth, stats, rank: stats.held, is_guest: true, addr, parent_addr }
+    }
+}
+
+#[inline(always)]
+pub(crate) fn addr_of(header: &Header) -> usize {
+    core::ptr::from_ref(header).addr()
+}
+
+/// A report of any size, while it is being taken.
+pub(crate) trait Lines {
+    /// Adds an entry at the end, and returns the entries. If there is no room, the last of the lowest
+    /// rank is summed up.
+    fn offer(&mut self, entry: &mut ReportEntry) -> &mut [ReportEntry];
 }
 
 impl<K: Kind> Context<K> {
@@ -98,8 +136,33 @@ impl<K: Kind> Context<K> {
     /// ```
     pub fn report<const N: usize>(&self) -> Report<N> {
         let mut report = Report::new(self.name(), self.id());
-        report.add_subtree(self.header());
+        report.add_subtree(self.header(), false);
         report
+    }
+}
+
+impl<const N: usize> Lines for Report<N> {
+    #[inline(never)]
+    fn offer(&mut self, entry: &mut ReportEntry) -> &mut [ReportEntry] {
+        self.total.add(&entry.stats);
+        if self.pins < N.div_ceil(2) && entry.stats.limit.is_some_and(|limit| limit.refusals > 0) {
+            (entry.rank, self.pins) = (usize::MAX, self.pins + 1);
+        }
+        if self.entries.is_full() {
+            let (mut loser, mut place) = (&*entry, N);
+            for (at, kept) in self.entries.iter().enumerate().rev() {
+                if kept.rank < loser.rank {
+                    (loser, place) = (kept, at);
+                }
+            }
+            self.omitted.add(&loser.stats);
+            // `remove` could panic.
+            let mut places = 0..;
+            self.entries.retain(|_| places.next() != Some(place));
+        }
+        // It is still full if the new entry lost.
+        let _ = self.entries.push(*entry);
+        &mut self.entries
     }
 }
 
@@ -107,46 +170,14 @@ impl<const N: usize> Report<N> {
     /// A report of no context yet.
     pub(crate) fn new(name: &'static str, id: Option<u32>) -> Self {
         let (total, omitted) = Default::default();
-        Self { name, id, entries: heapless::Vec::new(), total, omitted }
+        Self { name, id, entries: heapless::Vec::new(), total, omitted, pins: 0 }
     }
 
-    pub(crate) fn add_subtree(&mut self, top: &Header) {
-        let mut pins_left = N.div_ceil(2);
+    pub(crate) fn add_subtree(&mut self, top: &Header, is_shared: bool) {
         // SAFETY: no user code runs.
         for (header, depth) in unsafe { subtree(top) } {
-            let stats = Stats::of(header);
-            let pinned = pins_left > 0 && stats.limit.is_some_and(|limit| limit.refusals > 0);
-            pins_left -= usize::from(pinned);
-            self.offer(&ReportEntry {
-                name: header.name(),
-                id: header.status().id(),
-                kind: kind::name_of(header),
-                depth,
-                stats,
-                pinned,
-                addr: header.pointer().addr().get(),
-                parent_addr: header
-                    .family()
-                    .parent()
-                    .map_or(0, |parent| parent.pointer().addr().get()),
-            });
+            self.offer(&mut ReportEntry::of(header, depth, is_shared));
         }
-    }
-
-    /// Adds an entry at the end. If there is no room, the newest of the lowest rank is summed up.
-    #[inline(never)]
-    fn offer(&mut self, entry: &ReportEntry) {
-        self.total.add(&entry.stats);
-        if self.entries.is_full() {
-            let newest_first = self.entries.iter().rev();
-            let loser = newest_first
-                .fold(entry, |it, kept| if kept.rank() < it.rank() { kept } else { it });
-            self.omitted.add(&loser.stats);
-            let addr = loser.addr;
-            self.entries.retain(|kept| kept.addr != addr);
-        }
-        // It is still full if the new entry lost.
-        let _ = self.entries.push(*entry);
     }
 
     /// The contexts that were kept: parents before their children, and older siblings first.

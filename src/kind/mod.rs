@@ -106,6 +106,11 @@ macro_rules! declare {
             by_status!(header, [$($module::$kind),*], |C, body| <C as Cutter>::trim(body, out))
         }
 
+        /// Retires the empty blocks that a header's cutter keeps for the next request.
+        pub fn retire_spares(header: &Header, out: &mut Outgoing) {
+            by_status!(header, [$($module::$kind),*], |C, body| C::retire_spares(body, out))
+        }
+
         /// Examines the state of a header's cutter, and compares it with the count of free bytes.
         pub fn survey(header: &Header, audit: &mut Audit<'_>) -> Result<(), Fault> {
             let found = by_status!(header, [$($module::$kind),*], |C, body| {

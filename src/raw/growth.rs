@@ -74,6 +74,15 @@ impl Growth {
         Self { max: Some(bound(self.max().max(size.min(STEP_MAX).max(self.first())))), ..self }
     }
 
+    /// The same bounds, with blocks that do not grow if the first is `size` or more.
+    #[inline(always)]
+    pub fn steady_from(self, size: usize) -> Self {
+        Self {
+            max: self.max.map(|max| if self.first() >= size { self.first } else { max }),
+            ..self
+        }
+    }
+
     #[inline(always)]
     pub fn without_blocks(self) -> Self {
         Self { max: None, ..self }

@@ -109,6 +109,16 @@ impl Header {
         self.name
     }
 
+    /// The name, without borrowing the rest of a header that another thread may be using.
+    ///
+    /// # Safety
+    /// The header is live.
+    #[inline(always)]
+    pub unsafe fn name_at(this: NonNull<Self>) -> &'static str {
+        // SAFETY: the field never changes.
+        unsafe { (*this.as_ptr()).name }
+    }
+
     /// Says which context a fault is in.
     pub fn blame(&self, fault: Fault) -> Corruption {
         Corruption { name: self.name, id: self.status().id(), fault }

@@ -127,12 +127,13 @@ impl<'a> Chain<'a> {
         self.iter().any(|limit| limit.max() != usize::MAX)
     }
 
-    /// Has the nearest limit that has no room for `bytes` count a refusal, if there is one.
+    /// Has the nearest limit that has no room for `bytes` count a refusal, and says whether there is
+    /// one.
     #[inline]
-    pub fn count_refusal(self, bytes: usize) {
-        if let Some(limit) = self.iter().find(|limit| limit.left() < bytes) {
-            limit.refusals.update(|word| word + u32::from(limit.refusals() < LOWERED - 1));
-        }
+    pub fn count_refusal(self, bytes: usize) -> bool {
+        let Some(limit) = self.iter().find(|limit| limit.left() < bytes) else { return false };
+        limit.refusals.update(|word| word + u32::from(limit.refusals() < LOWERED - 1));
+        true
     }
 
     /// Charges `bytes` if there is room, and says whether there was.

@@ -127,6 +127,16 @@ impl<'a> SourceRef<'a> {
         Self { calls: &const { Calls::of::<Static<S>>() }, data: data.cast() }
     }
 
+    /// Tells sources apart. Two references to one source may differ in it, if their tables were
+    /// compiled apart.
+    pub fn key(self) -> (usize, usize) {
+        (self.address(), core::ptr::from_ref(self.calls).addr())
+    }
+
+    pub fn address(self) -> usize {
+        self.data.addr().get()
+    }
+
     #[inline(always)]
     pub fn hints(self) -> Hints {
         // SAFETY: the table is this reference's own.

@@ -92,6 +92,36 @@ impl<S: BlockSource> Stored<S> {
     }
 }
 
+/// A stored source that others can reach where it is.
+pub trait Linked: BlockSource + Sized {
+    /// Makes it unreachable, just before it moves out of its keeper.
+    ///
+    /// # Safety
+    /// It is called once, and only on a source that has been linked.
+    unsafe fn unlink(&self);
+}
+
+impl<S: Linked> Stored<S> {
+    const LINKED: StoredCalls = StoredCalls {
+        // SAFETY: the entry has the contract of `finish`, and `note_linked` chose this table.
+        finish: |this, keeper, layout, wipe| unsafe {
+            this.downcast::<S>().unlink();
+            Self::finish(this, keeper, layout, wipe);
+        },
+        ..Self::BOUNDED
+    };
+
+    /// Has `StoredRef::finish` unlink the source first. It then counts as bounded.
+    ///
+    /// # Safety
+    /// `this` is from `move_to` of this type, and nothing borrows it. The source is linked before it
+    /// is finished.
+    pub unsafe fn note_linked(this: StoredRef<'_>) {
+        // SAFETY: the front is in a keeper, and nothing borrows it.
+        unsafe { (*this.0.as_ptr()).calls = &Self::LINKED };
+    }
+}
+
 /// What a shared context's header has in place of a source. The real one is in its handle, and is
 /// called only outside the lock.
 struct NoSource;

@@ -4,24 +4,32 @@
 //! only those that it declares a context of.
 
 use super::context::SharedContext;
-use crate::base::error::Result;
+use super::life::NotCreated;
+use crate::base::error::{AllocError, Result};
 use crate::kind::driver::{self, Access};
 use crate::kind::{Body, Cutter};
 use crate::lock::Lock;
-use crate::raw::blocks::Outgoing;
+use crate::raw::blocks::{Outgoing, Refusal};
 use crate::raw::header::Header;
 use crate::raw::mode::AllocMode;
 use crate::raw::source_ref::SourceRef;
+use crate::source::contract::Hints;
 use core::{alloc::Layout, ptr::NonNull};
 
 type Chunk = NonNull<u8>;
+type Create<L> = unsafe fn(
+    &SharedContext<L>,
+    Option<&Header>,
+    Hints,
+    usize,
+) -> core::result::Result<(), NotCreated>;
 type Realloc<L> =
     unsafe fn(&Header, &SharedContext<L>, Chunk, Layout, Layout, AllocMode) -> Result<Chunk>;
 
 /// Each entry is given a context with this table, or the header of one, or both. It has the
 /// contract of the driver's or the cutter's function of that name.
 pub(super) struct Calls<L: Lock + 'static> {
-    pub create: unsafe fn(&SharedContext<L>, Option<&Header>) -> Result<()>,
+    pub create: Create<L>,
     pub take: unsafe fn(&Header, &SharedContext<L>, Layout) -> Option<Chunk>,
     pub grow: unsafe fn(&Header, &SharedContext<L>, Layout, AllocMode) -> Result<Chunk>,
     pub free: unsafe fn(&Header, &SharedContext<L>, Chunk, Layout),
@@ -58,8 +66,8 @@ impl<L: Lock> Calls<L> {
     }
 }
 
-// SAFETY: each use pairs a context with its own header. The tree's lock guards that, and a tree has
-// one source.
+// SAFETY: each use pairs a context with its own header. The tree's lock guards that, and the
+// context's source never changes.
 unsafe impl<L: Lock> Access for &SharedContext<L> {
     const IS_SHARED: bool = true;
 
@@ -69,8 +77,18 @@ unsafe impl<L: Lock> Access for &SharedContext<L> {
     }
 
     #[inline(always)]
-    fn source(self, _: &Header) -> SourceRef<'_> {
-        self.real_source()
+    fn source<'a>(self, _: &'a Header) -> SourceRef<'a>
+    where
+        Self: 'a,
+    {
+        self.charged_source()
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn refuse(self, header: &Header, refusal: Refusal, asked: usize) -> AllocError {
+        self.with_lock(|| header.blocks().refuse(refusal));
+        self.tell_watcher(refusal.error, refusal.bytes == 0, asked)
     }
 
     #[inline(always)]

@@ -1,22 +1,23 @@
 //! The type of a shared context, and the way to what its lock guards.
 
 use super::calls::Calls;
+use super::charge::AboveCalls;
+use super::retry::Shortages;
 use crate::config::{Config, ErasedConfig};
-use crate::kind::{Kind, driver};
+use crate::kind::Kind;
 use crate::lock::{DefaultLock, Lock};
-use crate::raw::blocks::Outgoing;
 use crate::raw::header::Header;
 use crate::raw::source_ref::SourceRef;
 use crate::raw::status::Marks;
 use crate::source::contract::BlockSource;
 #[cfg(not(memcx_no_atomics))]
 use core::sync::atomic::{AtomicPtr, Ordering};
-use core::{cell::UnsafeCell, ptr, ptr::NonNull};
+use core::{cell::UnsafeCell, iter, num::NonZero, ptr, ptr::NonNull};
 
 /// A context that tasks, interrupts and CPUs share. It can be a `static`, and so can its children.
 ///
 /// ```
-/// use memcx::{AllocError, Config, Root, SharedContext, shared, source::StaticArena};
+/// use memcx::{AllocError, Config, SharedContext, shared, source::StaticArena};
 ///
 /// static ARENA: StaticArena<16384> = StaticArena::new();
 /// static SYSTEM: SharedContext = SharedContext::new(&ARENA, Config::alloc_set("system"));
@@ -24,7 +25,7 @@ use core::{cell::UnsafeCell, ptr, ptr::NonNull};
 ///
 /// let mut packet = shared::Vec::new_in(&NET); // any task or interrupt may drop it
 /// packet.extend_from_slice(b"ping")?;
-/// let request = Root::new(&NET, "request")?; // private and lock-free, but counted under "net"
+/// let request = NET.root(Config::bump("request"))?; // private and lock-free, but counted under "net"
 /// assert_eq!(request.alloc([0_u8; 5000]), Err(AllocError::LimitExceeded));
 /// assert_eq!(SYSTEM.report::<4>().total().held, ARENA.usage().used);
 /// # Ok::<(), AllocError>(())
@@ -40,7 +41,7 @@ use core::{cell::UnsafeCell, ptr, ptr::NonNull};
 /// | kinds | A [`Slab`](crate::Slab) has its slots. Every other kind merges, since nothing is freed by a reset. |
 /// | creation | At first use or at [`init`](Self::init). Until then it takes no memory, and is in no report. |
 /// | limits | It always has one, which is `usize::MAX` unless its `Config` sets one. While CPUs race, each may briefly hold one block that is not charged, and under a limit the room for a growth that is being tried counts as held. |
-/// | as a source | It passes the real source's blocks on, and counts them as held here. Before it refuses one it [trims](Self::trim) itself. |
+/// | as a source | It passes the real source's blocks on, and counts them as held here. Before it refuses one it gives back its own empty block. |
 /// | [`WIPE`](crate::Flags::WIPE) | As in a private context. A context that draws on it has the flag too. |
 /// | [`NO_GROW`](crate::Flags::NO_GROW) | Covers chunks, not lent blocks. Creation needs the source, so call `init` first. |
 // The router keeps a mark in the lowest bit of its address, which AVR would not align.
@@ -49,7 +50,8 @@ pub struct SharedContext<L: Lock + 'static = DefaultLock> {
     /// Null until it is created, and then never changed.
     ///
     /// Invariant: a live header with the cutter of `calls`, a limit of its own and the provenance
-    /// of its keeper, whose parent is `parent`'s. The tree's lock guards all that changes in it.
+    /// of its keeper, whose parent is `parent`'s unless this is a top. Its annex follows its
+    /// limit. The tree's lock guards all that changes in it.
     #[cfg(not(memcx_no_atomics))]
     header: AtomicPtr<Header>,
     #[cfg(memcx_no_atomics)]
@@ -57,27 +59,32 @@ pub struct SharedContext<L: Lock + 'static = DefaultLock> {
     /// Invariant: it has a limit, and no `WIPE`. Only the size of that limit changes, under the
     /// lock.
     config: UnsafeCell<ErasedConfig>,
-    /// `None` in a root, which may move. Only a root's `lock` is used.
-    root: Option<&'static Self>,
+    /// `None` in the top of a tree, which may move. Only a top's `lock` is used.
+    top: Option<&'static Self>,
+    /// A top has one only if it is spawned. That parent is not truly `'static`, but outlives it.
     parent: Option<&'static Self>,
-    /// Invariant: it is `Sync`, and is the same in a whole tree.
+    /// Invariant: it is `Sync`.
     source: SourceRef<'static>,
+    /// Set if the top is spawned.
+    above: Option<&'static AboveCalls<L>>,
+    /// The lock guards it.
+    shortages: UnsafeCell<Shortages<L>>,
     /// It also makes the type invariant in `L`, a subtype of which could lock in another way.
     calls: &'static Calls<L>,
     /// Its config or an ancestor's has `WIPE`.
     asks_to_wipe: bool,
-    /// It asks to, or its source does. It is written once, before the header is published.
+    /// It asks to, or its parent or its source wipes. It is written once, before the header is published.
     wipes: UnsafeCell<bool>,
     lock: L,
 }
 
 // SAFETY: the lock guards all that changes, and the source is `Sync`.
 unsafe impl<L: Lock + Sync> Sync for SharedContext<L> {}
-// SAFETY: as above. A child that is sent away still uses its root's lock, so that is `Sync` too.
+// SAFETY: as above. A child that is sent away still uses its top's lock, so that is `Sync` too.
 unsafe impl<L: Lock + Send + Sync> Send for SharedContext<L> {}
 
 impl<L: Lock> SharedContext<L> {
-    /// The root of a shared tree. It takes nothing from `source` yet.
+    /// The topmost of a family of shared contexts. It takes nothing from `source` yet.
     pub const fn new<S: Sync, K: Kind>(source: &'static S, config: Config<K>) -> Self
     where
         &'static S: BlockSource,
@@ -87,7 +94,8 @@ impl<L: Lock> SharedContext<L> {
 
     /// A child, under this context's limits and in its reports. It takes no memory yet.
     ///
-    /// One that is made at run time, as for a process, can move, and can be dropped anywhere.
+    /// One that is made at run time can move, and can be dropped anywhere. It has its parent's lock
+    /// and no children, so for many of them, `spawn` is better.
     ///
     /// ```
     /// # use memcx::{Config, SharedContext, shared, source::StaticArena};
@@ -104,15 +112,53 @@ impl<L: Lock> SharedContext<L> {
         Self::declare(Some(self), self.source, config)
     }
 
+    /// As [`child`](Self::child), with its blocks and those of its descendants from other memory,
+    /// such as DMA RAM. This context's limits and reports still cover it.
+    ///
+    /// ```
+    /// # use memcx::{Config, SharedContext, shared, source::StaticArena};
+    /// static RAM: StaticArena<8192> = StaticArena::new();
+    /// static DMA_RAM: StaticArena<4096> = StaticArena::new();
+    /// static SYSTEM: SharedContext = SharedContext::new(&RAM, Config::alloc_set("system"));
+    /// static DMA: SharedContext = SYSTEM.child_in(&DMA_RAM, Config::alloc_set("dma"));
+    ///
+    /// let _frame = shared::Box::new_in([0_u8; 1500], &DMA)?;
+    /// assert_eq!(DMA.stats().held, DMA_RAM.usage().used);
+    /// assert_eq!(SYSTEM.report::<4>().total().held, RAM.usage().used + DMA_RAM.usage().used);
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
+    pub const fn child_in<S: Sync, K: Kind>(
+        &'static self,
+        source: &'static S,
+        config: Config<K>,
+    ) -> Self
+    where
+        &'static S: BlockSource,
+    {
+        Self::declare(Some(self), SourceRef::of_static(source), config)
+    }
+
+    /// The top of a new tree, for which this context and those above it pay.
+    ///
+    /// # Safety
+    /// This context stays where it is until the result has been dropped. The result is created
+    /// before it is used in any other way.
+    pub(super) unsafe fn guest<K: Kind>(&self, config: Config<K>) -> Self {
+        // SAFETY: the reference is used only while the result lives.
+        let mut guest = unsafe { NonNull::from(self).as_ref() }.child(config);
+        (guest.top, guest.above) = (None, Some(&AboveCalls::ALL));
+        *guest.shortages.get_mut() = Shortages::new(guest.above);
+        guest
+    }
+
     const fn declare<K: Kind>(
         parent: Option<&'static Self>,
         source: SourceRef<'static>,
         config: Config<K>,
     ) -> Self {
-        let (root, inherits_wipe) = match parent {
-            Some(Self { root: root @ Some(_), asks_to_wipe, .. }) => (*root, *asks_to_wipe),
-            Some(parent) => (Some(parent), parent.asks_to_wipe),
-            None => (None, false),
+        let (top, above, inherits_wipe) = match parent {
+            Some(parent) => (Some(parent.top()), parent.above, parent.asks_to_wipe),
+            None => (None, None, false),
         };
         let config = config.erase();
         let limit = Some(if let Some(max) = config.limit { max } else { usize::MAX });
@@ -123,9 +169,11 @@ impl<L: Lock> SharedContext<L> {
             #[cfg(memcx_no_atomics)]
             header: core::cell::Cell::new(ptr::null_mut()),
             config: UnsafeCell::new(ErasedConfig { limit, status, ..config }),
-            root,
+            top,
             parent,
             source,
+            above,
+            shortages: UnsafeCell::new(Shortages::new(above)),
             calls: Calls::of::<K::Shared>(),
             asks_to_wipe: inherits_wipe || config.status.has(Marks::WIPE),
             wipes: UnsafeCell::new(false),
@@ -155,29 +203,72 @@ impl<L: Lock> SharedContext<L> {
         });
     }
 
-    /// Gives the source the empty block that the context may be keeping. It leaves the descendants
-    /// alone.
-    pub fn trim(&self) {
-        self.release_spares();
+    /// The name from the context's [`Config`].
+    pub fn name(&self) -> &'static str {
+        // SAFETY: this field never changes.
+        unsafe { (*self.config.get()).name }
     }
 
-    /// Says whether there were any. They are all its empty blocks, since one with `NO_GROW` has
-    /// never had more than its keeper.
-    pub(super) fn release_spares(&self) -> bool {
-        let (Some(header), mut outgoing) = (self.header(), Outgoing::NONE) else { return false };
-        // SAFETY: the table is the context's own, and the lock is held.
-        self.with_lock(|| unsafe { (self.calls.retire_spares)(header, &mut outgoing) });
-        let had_any = !outgoing.is_empty();
-        // SAFETY: the blocks have just left this context.
-        unsafe { driver::release(header, self, outgoing) };
-        had_any
+    /// The number from [`Config::id`], if there was one.
+    pub fn id(&self) -> Option<u32> {
+        // SAFETY: this field never changes.
+        unsafe { (*self.config.get()).status }.status().id()
+    }
+
+    /// The size that the config gives the keeper, or zero.
+    #[inline(always)]
+    pub(super) fn keeper_asked(&self) -> usize {
+        // SAFETY: this field never changes.
+        unsafe { (*self.config.get()).keeper }.map_or(0, NonZero::get)
+    }
+
+    /// Whether `other` is this context or is below it. It takes no lock, and a step for each
+    /// ancestor of `other`.
+    ///
+    /// ```
+    /// # use memcx::{Config, SharedContext, source::StaticArena};
+    /// # static ARENA: StaticArena<16384> = StaticArena::new();
+    /// static SYSTEM: SharedContext = SharedContext::new(&ARENA, Config::alloc_set("system"));
+    /// static NET: SharedContext = SYSTEM.child(Config::alloc_set("net"));
+    ///
+    /// assert!(SYSTEM.covers(&NET) && NET.covers(&NET) && !NET.covers(&SYSTEM));
+    /// ```
+    pub fn covers(&self, other: &Self) -> bool {
+        other.lineage().any(|one| ptr::eq(one, self))
+    }
+
+    /// This context and its ancestors, nearest first.
+    #[inline(always)]
+    pub(super) fn lineage(&self) -> impl Iterator<Item = &Self> {
+        iter::successors(Some(self), |one| one.parent)
+    }
+
+    /// The context whose lock this one has.
+    #[inline(always)]
+    pub(super) const fn top(&self) -> &Self {
+        if let Some(top) = self.top { top } else { self }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_spawned(&self) -> bool {
+        self.top.is_none() && self.parent.is_some()
+    }
+
+    /// Drops all that needs it in a context that has been deleted.
+    ///
+    /// # Safety
+    /// The context is neither used nor dropped again.
+    #[inline(always)]
+    pub(super) unsafe fn drop_lock(&mut self) {
+        // SAFETY: the lock is not used again.
+        unsafe { ptr::drop_in_place(&raw mut self.lock) }
     }
 
     /// Runs `work` under the tree's lock. It is to be short, and to call nothing outside this
     /// crate.
     #[inline(always)]
     pub(super) fn with_lock<T>(&self, work: impl FnOnce() -> T) -> T {
-        self.root.unwrap_or(self).lock.with(work)
+        self.top().lock.with(work)
     }
 
     /// The header, if the context has been created. What changes in it may be used only under the
@@ -206,11 +297,14 @@ impl<L: Lock> SharedContext<L> {
     }
 
     /// # Safety
-    /// The lock is held, and the context has no header yet. This one meets the field's invariant.
+    /// The lock is held, and the context has no header yet, but its parent has. This one meets the field's invariant.
     #[inline(always)]
     pub(super) unsafe fn publish(&self, header: NonNull<Header>, source_wipes: bool) {
-        // SAFETY: nothing reads it until it has seen the header.
-        unsafe { *self.wipes.get() = self.asks_to_wipe || source_wipes };
+        // SAFETY: nothing reads it until it has seen the header, as this has seen the parent's.
+        unsafe {
+            let inherits = self.parent.is_some_and(|parent| *parent.wipes.get());
+            *self.wipes.get() = self.asks_to_wipe | source_wipes | inherits;
+        }
         #[cfg(not(memcx_no_atomics))]
         self.header.store(header.as_ptr(), Ordering::Release);
         #[cfg(memcx_no_atomics)]
@@ -225,21 +319,26 @@ impl<L: Lock> SharedContext<L> {
         unsafe { &*self.config.get() }
     }
 
-    /// The name and the id, which need no lock.
-    pub(super) fn label(&self) -> (&'static str, Option<u32>) {
-        let config = self.config.get();
-        // SAFETY: these fields never change.
-        unsafe { ((*config).name, (*config).status.status().id()) }
-    }
-
     #[inline(always)]
-    pub(super) fn parent(&self) -> Option<&'static Self> {
+    pub(super) fn parent(&self) -> Option<&Self> {
         self.parent
     }
 
     #[inline(always)]
     pub(super) fn real_source(&self) -> SourceRef<'static> {
         self.source
+    }
+
+    #[inline(always)]
+    pub(super) fn above(&self) -> Option<&'static AboveCalls<L>> {
+        self.above
+    }
+
+    /// Runs `work` under the lock, as `with_lock` does.
+    #[inline(always)]
+    pub(super) fn with_shortages<T>(&self, work: impl FnOnce(&mut Shortages<L>) -> T) -> T {
+        // SAFETY: the lock is held, and `work` does not take it again.
+        self.with_lock(|| work(unsafe { &mut *self.shortages.get() }))
     }
 
     #[inline(always)]

@@ -2,14 +2,17 @@
 
 use super::context::SharedContext;
 use crate::base::fault::Corruption;
+use crate::inspect::check;
+use crate::inspect::report::{Lines, Report, ReportEntry, addr_of};
 use crate::inspect::stats::{LimitStats, Stats};
-use crate::inspect::{check, report::Report};
 use crate::lock::Lock;
-use core::fmt;
+use crate::tree::walk::subtree;
+use core::{fmt, mem};
 
 impl<L: Lock> SharedContext<L> {
-    /// This context's figures, in which the blocks that it has lent count as its own. Before it is
-    /// created they are zero.
+    /// This context's figures, in which the blocks that it has lent as a source count as its own. A
+    /// tree from [`root`](Self::root) counts only in those of its limit, as a child does. Before
+    /// the context is created they are zero.
     pub fn stats(&self) -> Stats {
         // SAFETY: the lock is held.
         self.with_lock(|| match unsafe { self.header_under_lock() } {
@@ -23,11 +26,14 @@ impl<L: Lock> SharedContext<L> {
         })
     }
 
-    /// A snapshot of this context and its descendants at one moment, as
-    /// [`Context::report`](crate::Context::report) takes it. A `Root` that draws on a shared
-    /// context is not listed, but is in that context's figures.
+    /// A snapshot of this context and its descendants, as
+    /// [`Context::report`](crate::Context::report) takes it, except that it keeps those whose
+    /// *subtrees* hold most. A tree from [`root`](Self::root) has one line, with what it has been
+    /// lent. Any other `Root` that draws on a shared context is in that context's figures.
     ///
-    /// Holds the lock for time linear in the contexts.
+    /// The contexts from `child` are seen at one moment, in one hold of the lock that is linear in
+    /// their number. Each spawned context and each tree takes a few short holds of its own, so
+    /// with those a report is exact only while nothing else runs.
     ///
     /// ```
     /// # use memcx::{Config, SharedContext, source::StaticArena};
@@ -35,36 +41,94 @@ impl<L: Lock> SharedContext<L> {
     /// static SYSTEM: SharedContext = SharedContext::new(&ARENA, Config::alloc_set("system"));
     /// static NET: SharedContext = SYSTEM.child(Config::alloc_set("net"));
     ///
-    /// let _request = memcx::Root::new(&NET, "request")?;
+    /// let _request = NET.root(Config::bump("request"))?;
     /// let report = SYSTEM.report::<8>();
     /// println!("{report}"); // after the lock has been given up
-    /// assert_eq!((report.total().contexts, report.total().held), (2, ARENA.usage().used));
+    /// assert_eq!((report.total().contexts, report.total().held), (3, ARENA.usage().used));
     /// # Ok::<(), memcx::AllocError>(())
     /// ```
     pub fn report<const N: usize>(&self) -> Report<N> {
-        let (name, id) = self.label();
-        let mut report = Report::new(name, id);
-        if let Some(top) = self.header() {
-            self.with_lock(|| report.add_subtree(top));
+        let mut report = Report::new(self.name(), self.id());
+        if let (Some(header), Some(guests)) = (self.header(), self.guests()) {
+            let calls = self.with_lock(|| {
+                report.add_subtree(header, true);
+                guests.calls.get()
+            });
+            if let Some(calls) = calls {
+                (calls.report)(self, &mut report);
+            }
         }
         report
     }
 
+    /// Adds the lines of the guests below this context to a report that has those of its tree.
+    pub(super) fn report_guests(&self, lines: &mut dyn Lines) {
+        self.each_guest_line(&mut |entry| put_under_parent(lines, entry));
+    }
+
+    /// Shows `visit` each line below this context that is not of its own tree. Parents come before
+    /// their children, and newer siblings first. `visit` may be called under a lock.
+    pub(crate) fn each_guest_line(&self, visit: &mut dyn FnMut(ReportEntry)) {
+        self.each_loan_line(0, visit);
+        self.each_spawned(&mut |spawned, depth| {
+            let Some(header) = spawned.header() else { return };
+            let (mut entry, has_children) = spawned
+                .with_lock(|| (ReportEntry::of(header, depth, true), header.has_dependants()));
+            entry.is_guest = true;
+            entry.parent_addr = spawned.parent().and_then(Self::header).map_or(0, addr_of);
+            visit(entry);
+            // Only a context whose handle has been leaked can have these.
+            if has_children {
+                spawned.with_lock(|| {
+                    // SAFETY: the lock is held, and `visit` is this crate's.
+                    for (child, below) in unsafe { subtree(header) }.skip(1) {
+                        visit(ReportEntry::of(child, depth + below, true));
+                    }
+                });
+            }
+            spawned.each_loan_line(depth, visit);
+        });
+    }
+
     /// Verifies this context and its descendants, as [`Context::check`](crate::Context::check)
-    /// does. It holds the lock all that time, so it is for tests.
+    /// does. It holds each lock for all the time that its contexts take, so it is for tests. It
+    /// leaves out the trees from [`root`](Self::root), which another task may be using.
     ///
     /// # Errors
     /// The first fault found.
     pub fn check(&self) -> Result<(), Corruption> {
-        self.header().map_or(Ok(()), |top| self.with_lock(|| check::subtree_of(top)))
+        let mut result = self.check_tree();
+        self.each_spawned(&mut |spawned, _| result = result.and_then(|()| spawned.check_tree()));
+        result
+    }
+
+    fn check_tree(&self) -> Result<(), Corruption> {
+        let (Some(header), Some(guests)) = (self.header(), self.guests()) else { return Ok(()) };
+        self.with_lock(|| check::subtree_of(header, guests.calls.get().is_some()))
+    }
+}
+
+/// Offers a line, and moves it up to its parent: behind the declared children, and before the guests,
+/// which have come newest first.
+fn put_under_parent(lines: &mut dyn Lines, mut entry: ReportEntry) {
+    let Some((last, earlier)) = lines.offer(&mut entry).split_last_mut() else { return };
+    if last.addr != entry.addr {
+        return;
+    }
+    let mut after = earlier.iter_mut().skip_while(|kept| kept.addr != entry.parent_addr).skip(1);
+    let ends_the_declared =
+        |kept: &ReportEntry| kept.depth < entry.depth || kept.depth == entry.depth && kept.is_guest;
+    if let Some(place) = after.find(|kept| ends_the_declared(kept)) {
+        mem::swap(place, last);
+        after.for_each(|kept| mem::swap(kept, last));
     }
 }
 
 impl<L: Lock> fmt::Debug for SharedContext<L> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("SharedContext")
-            .field("name", &self.label().0)
-            .field("id", &self.label().1)
+            .field("name", &self.name())
+            .field("id", &self.id())
             .field("held", &self.stats().held)
             .finish_non_exhaustive()
     }
@@ -74,7 +138,6 @@ impl<L: Lock> fmt::Debug for SharedContext<L> {
 #[cfg(feature = "defmt")]
 impl<L: Lock> defmt::Format for SharedContext<L> {
     fn format(&self, f: defmt::Formatter<'_>) {
-        let (name, id) = self.label();
-        defmt::write!(f, "SharedContext {{ name: {=str}, id: {} }}", name, id);
+        defmt::write!(f, "SharedContext {{ name: {=str}, id: {} }}", self.name(), self.id());
     }
 }

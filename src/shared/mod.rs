@@ -1,4 +1,4 @@
-//! The collections in a [`SharedContext`]. They are `Send` and `Sync` if their items are.
+//! What goes with a [`SharedContext`]. Its collections are `Send` and `Sync` if their items are.
 //!
 //! ```
 //! use memcx::{Config, SharedContext, shared, source::StaticArena};
@@ -15,21 +15,41 @@
 // A shared context is a header and a cutter behind a lock. The driver takes the lock for each of
 // the cutter's steps, and calls the source between them.
 //
+// A *tree* is the contexts that share a lock: a top, and those declared below it with `child`. A
+// spawned context is the top of a tree of its own. It and a private tree from `root` are *guests* of
+// the tree above, whose limits are charged for their blocks.
+//
 // | file | job |
 // |---|---|
 // | `context` | the type, and its lock |
 // | `calls` | the way to its cutter |
+// | `annex` | what its keeper holds beside the header |
 // | `life` | creating and deleting |
 // | `chunks` | allocating, freeing and resizing |
 // | `lending` | being a source |
+// | `charge` | having other trees pay for a block |
+// | `count`, `spawned`, `descendants` | contexts that are made at run time, and walking them |
+// | `loan` | private trees that have a line in reports |
+// | `retry`, `trim` | making room |
 // | `inspect` | figures and reports |
 
+mod annex;
 mod calls;
+mod charge;
 mod chunks;
 pub(crate) mod context;
+mod count;
+mod descendants;
 mod inspect;
 mod lending;
 mod life;
+mod loan;
+mod retry;
+pub(crate) mod spawned;
+mod trim;
+
+pub use loan::Loan;
+pub use retry::Shortage;
 
 use crate::lock::DefaultLock;
 use crate::pool;

@@ -147,7 +147,9 @@ impl Bounds {
 ///
 /// # Safety
 /// `contains` is true for the start of each of the source's live blocks. It gives the same answer
-/// for an address every time, even if the source moves. Like the methods of [`BlockSource`], it
+/// for an address every time, even if the source moves, except that it may become true of memory that
+/// the source is given for good, as by [`Arena::init`](super::Arena::init). No block that has a size
+/// and can still be released starts there. Like the methods of [`BlockSource`], it
 /// does not unwind, use a context that draws on this source, or walk a tree that holds one.
 pub unsafe trait Region: BlockSource {
     /// Whether `ptr` is in this source's memory. The address just past the end is not.

@@ -24,6 +24,11 @@ impl<A: Region, B: BlockSource> Fallback<A, B> {
     }
 
     fn acquire_second(&self, request: Request) -> Result<NonNull<[u8]>, AllocError> {
+        // A block of no bytes could be at any address, even in memory that `first` is yet to get.
+        let request = match request.least().size() {
+            0 => request.with_usual(1).only_usual(),
+            _ => request,
+        };
         let block = self.second.acquire_within(request)?;
         if !self.first.contains(block.cast()) {
             return Ok(block);

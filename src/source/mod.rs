@@ -3,9 +3,10 @@
 //! | source | memory | shared between threads |
 //! |---|---|---|
 //! | [`StaticArena`] | a `static` of fixed size | yes |
-//! | [`Arena`] | a lent slice | yes |
+//! | [`Arena`] | a lent slice, which a `static` one can be given later | yes |
 //! | [`FirstFit`] | a `'static` slice, with no tags between blocks | yes |
 //! | [`Pages`] | a lent slice, in whole pages | yes |
+//! | [`Banks`] | `'static` slices that are added at any time, in whole pages | yes |
 //! | [`Buffer`] | a lent slice, as one block | no |
 //! | `Malloc` | libc's heap | yes |
 //! | [`Heap`] | any `GlobalAlloc` | yes |
@@ -37,6 +38,7 @@ macro_rules! describe {
 }
 
 mod arena;
+mod banks;
 mod buffer;
 pub(crate) mod contract;
 mod fallback;
@@ -51,6 +53,7 @@ mod recycle;
 mod request;
 
 pub use arena::{Arena, StaticArena};
+pub use banks::Banks;
 pub use buffer::Buffer;
 pub use contract::{Bounds, Region};
 pub use fallback::Fallback;

@@ -94,6 +94,12 @@ impl Request {
         self.wish
     }
 
+    /// The size to name if it is refused. A keeper that may have any size has none.
+    #[inline(always)]
+    pub(crate) const fn asked(&self) -> usize {
+        if self.is_for_keeper() && !self.is_exact() { 0 } else { self.least.size() }
+    }
+
     /// Whether the source has no choice of size.
     #[inline(always)]
     pub(crate) const fn is_exact(&self) -> bool {

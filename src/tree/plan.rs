@@ -1,7 +1,7 @@
 //! What a new context asks of its source, and how its keeper is laid out.
 //!
 //! ```text
-//! | Header | cutter's state | [heads of bins] | [limit] | [source] | [sentinel] | chunks ... |
+//! | Header | cutter's state | [heads of bins] | [limit] | [source or annex] | [sentinel] | chunks |
 //! ```
 //!
 //! Nothing here calls a source, so a shared context can take each step under its lock.
@@ -30,7 +30,7 @@ const SENTINEL: usize = if poison::ACTIVE { GRAIN } else { 1 };
 pub struct Parts {
     /// The bytes of the header and the state, a multiple of `WORD`.
     body: usize,
-    /// The bytes at the end of the reserved ones, for a source and a sentinel.
+    /// The bytes after the limit: for a source or a shared context's annex, and for a sentinel.
     tail: usize,
     merges: bool,
     vet: Option<fn(Layout) -> Result<()>>,
@@ -39,10 +39,10 @@ pub struct Parts {
 
 impl Parts {
     #[inline(always)]
-    pub const fn of<C: Cutter>(source_bytes: usize) -> Self {
+    pub const fn of<C: Cutter>(extra: usize) -> Self {
         Self {
             body: Body::<C>::SIZE,
-            tail: source_bytes + if C::MERGES { SENTINEL } else { 0 },
+            tail: extra + if C::MERGES { SENTINEL } else { 0 },
             merges: C::MERGES,
             vet: C::VET,
             // SAFETY: the entry has the cutter's contract.

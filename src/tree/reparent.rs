@@ -1,7 +1,6 @@
 //! Moving a subtree, and what a subtree inherits.
 
 use super::walk::subtree;
-use crate::base::error::AllocError;
 use crate::base::flags::Flags;
 use crate::raw::blocks::Refusal;
 use crate::raw::family::Family;
@@ -46,7 +45,7 @@ unsafe fn move_charge(top: &Header, old: &Header, new: &Header) -> bool {
     // The bytes come off first, so that a limit above both parents does not count them twice.
     from.discharge(bytes);
     if !to.try_charge(bytes) {
-        new.blocks().refuse(Refusal { error: AllocError::LimitExceeded, bytes });
+        new.blocks().refuse(Refusal::by_limit(bytes));
         from.charge(bytes);
         return false;
     }

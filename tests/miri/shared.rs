@@ -2,7 +2,7 @@
 
 use crate::support::*;
 use memcx::router::{Current, PerThread, Router, Slot};
-use memcx::source::{Arena, Heap, StaticArena};
+use memcx::source::{Arena, Banks, Heap, StaticArena};
 use memcx::{Config, Flags, shared, unsize};
 use std::{alloc::System, fmt::Display, thread};
 
@@ -20,6 +20,57 @@ fn threads_do_everything_at_once() {
         bustle(plan.limit(8 * KIB), top, 2, 11, 1500);
         assert_eq!((top.stats().blocks, top.check()), (1, Ok(())));
     }
+}
+
+#[test]
+fn threads_spawn_walk_and_drop_at_once() {
+    for plan in kinds_of(&[Kind::AllocSet, Kind::Slab]).map(|plan| plan.sized(KIB)) {
+        let top: &Shared = forever(plan.limit(12 * KIB).shared(&SYSTEM));
+        bustle_spawned(plan.flags(Flags::WIPE), top, 2, 18, 1500);
+        assert_eq!((in_subtree(top), top.check()), (KIB, Ok(())));
+    }
+}
+
+/// Either may be the last, and then frees the parent while the other is still returning.
+#[test]
+fn two_threads_drop_the_handles_of_a_chain() {
+    let plan = Plan::new(Kind::Bump).keeper(1);
+    let top: &Shared = forever(plan.shared(&SYSTEM));
+    for _ in 0..4 {
+        let leaf = plan.spawn_below(&plan.spawn(top).unwrap()).unwrap();
+        let other = leaf.clone();
+        thread::scope(|scope| {
+            scope.spawn(move || assert_eq!(other.label(), "test"));
+            scope.spawn(|| top.report::<2>().total());
+            drop(leaf);
+        });
+        assert_eq!(in_subtree(top), top.stats().held);
+    }
+}
+
+#[test]
+fn a_context_that_has_moved_deletes_a_forgotten_tree() {
+    let (cx, drops) = (Shared::new(&SYSTEM, Config::alloc_set("net")), Drops::default());
+    let root = cx.root(Config::bump("connection")).unwrap();
+    root.manage(drops.item(1)).unwrap();
+    Chunk::new(&root, 5000, 8);
+    std::mem::forget(root);
+    let moved = Box::new(cx);
+    assert_eq!(moved.report::<2>().total().contexts, 2);
+    drop(moved);
+    assert_eq!(drops.take(), [1]);
+}
+
+#[test]
+fn banks_are_added_while_another_thread_allocates() {
+    static BANKS: Banks = Banks::new(256);
+    let add = || BANKS.add(&mut forever(memory(4 * KIB))[..]).unwrap().usage().capacity;
+    let use_up = || _ = memcx::Root::new(&BANKS, "user").unwrap().alloc([0_u8; 2000]);
+    thread::scope(|scope| {
+        scope.spawn(|| (add(), use_up()));
+        assert!(add() >= 3 * KIB);
+        use_up();
+    });
 }
 
 #[test]

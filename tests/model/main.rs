@@ -6,6 +6,7 @@
 //! | `MEMCX_MODEL_SECONDS=n` | runs seeds from a random start for that long |
 
 mod engine;
+mod family;
 mod findings;
 
 use engine::Tally;

@@ -35,7 +35,12 @@ pub(crate) unsafe trait Access: Copy {
     /// Runs a step, which is short and calls nothing outside this crate.
     fn locked<T>(self, work: impl FnOnce() -> T) -> T;
 
-    fn source(self, header: &Header) -> SourceRef<'_>;
+    fn source<'a>(self, header: &'a Header) -> SourceRef<'a>
+    where
+        Self: 'a;
+
+    /// Counts a failed request for `asked` bytes, and passes its error on. It is not in a step.
+    fn refuse(self, header: &Header, refusal: Refusal, asked: usize) -> AllocError;
 
     fn wipes(self, header: &Header) -> bool;
 }
@@ -50,8 +55,16 @@ unsafe impl Access for Private {
     }
 
     #[inline(always)]
-    fn source(self, header: &Header) -> SourceRef<'_> {
+    fn source<'a>(self, header: &'a Header) -> SourceRef<'a>
+    where
+        Self: 'a,
+    {
         header.blocks().stored().source()
+    }
+
+    #[inline(always)]
+    fn refuse(self, header: &Header, refusal: Refusal, _: usize) -> AllocError {
+        header.blocks().refuse(refusal)
     }
 
     #[inline(always)]
@@ -140,14 +153,16 @@ pub(crate) unsafe fn grow<C: Cutter, A: Access>(
             return result;
         }
     }
-    access.locked(move || {
-        match poison::pad(layout).ok().and_then(|padded| C::alloc_last_resort(body, padded)) {
-            // SAFETY: the chunk is new, and has the padded size.
-            Some(chunk) => Ok(unsafe { hand_out(header, chunk, layout) }),
-            None if mode.contains(AllocMode::TENTATIVE) => Err(refusal.error),
-            None => Err(header.blocks().refuse(refusal)),
-        }
-    })
+    let found = access.locked(move || {
+        let chunk = C::alloc_last_resort(body, poison::pad(layout).ok()?)?;
+        // SAFETY: the chunk is new, and has the padded size.
+        Some(unsafe { hand_out(header, chunk, layout) })
+    });
+    match found {
+        Some(chunk) => Ok(chunk),
+        None if mode.contains(AllocMode::TENTATIVE) => Err(refusal.error),
+        None => Err(access.refuse(header, refusal, layout.size())),
+    }
 }
 
 /// Tries again after giving back the empty blocks, unless that has made no room.

@@ -40,6 +40,14 @@ impl From<AllocError> for Refusal {
     }
 }
 
+impl Refusal {
+    /// A limit has no room for `bytes`.
+    #[inline(always)]
+    pub fn by_limit(bytes: usize) -> Self {
+        Self { error: AllocError::LimitExceeded, bytes }
+    }
+}
+
 impl Need {
     #[inline(always)]
     pub fn new(request: Request, purpose: Purpose) -> Self {
@@ -88,7 +96,7 @@ impl Blocks {
         } else if room >= least {
             Ok(Need { request: need.request.at_most(room), ..need })
         } else {
-            Err(Refusal { error: AllocError::LimitExceeded, bytes: least })
+            Err(Refusal::by_limit(least))
         }
     }
 
@@ -105,7 +113,7 @@ impl Blocks {
             return Err(AllocError::OutOfMemory.into());
         }
         if !self.limits().try_charge(block.len()) {
-            return Err(Refusal { error: AllocError::LimitExceeded, bytes: block.len() });
+            return Err(Refusal::by_limit(block.len()));
         }
         self.count_in(1, block.len());
         Ok(())

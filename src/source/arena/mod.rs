@@ -8,7 +8,9 @@ use crate::base::arith::{self, GRAIN, WORD};
 use crate::base::{error::AllocError, poison};
 use crate::lock::{DefaultLock, Lock, Locked};
 use core::alloc::{GlobalAlloc, Layout};
-use core::{cell::UnsafeCell, marker::PhantomData, mem::MaybeUninit, ptr, ptr::NonNull};
+use core::{
+    cell::Cell, cell::UnsafeCell, fmt, marker::PhantomData, mem::MaybeUninit, ptr, ptr::NonNull,
+};
 use engine::Engine;
 
 /// The usual size of a block, which leaves a word for its tag. Larger blocks take fewer calls and
@@ -117,31 +119,88 @@ impl<const N: usize, L: Lock> Default for StaticArena<N, L> {
 /// ```
 pub struct Arena<'mem, L = DefaultLock> {
     engine: Locked<L, Engine>,
-    /// The addresses of the memory, from its first aligned byte on.
-    start: usize,
-    len: usize,
+    /// The address and the length of the memory, from its first aligned byte on. The engine's lock
+    /// guards it, and it changes only while the length is zero.
+    extent: Cell<(usize, usize)>,
     lent: PhantomData<&'mem mut [MaybeUninit<u8>]>,
+}
+
+// SAFETY: the lock guards the engine and the extent.
+unsafe impl<L: Lock + Sync> Sync for Arena<'_, L> {}
+
+/// The part of some memory that an engine can use, which is aligned unless it is empty.
+fn aligned(memory: &mut [MaybeUninit<u8>]) -> NonNull<[u8]> {
+    let skip = arith::padding(memory.as_ptr().addr(), GRAIN);
+    let memory = memory.get_mut(skip..).unwrap_or_default();
+    let (len, start) = (memory.len(), NonNull::from(memory).cast::<u8>());
+    // A forgotten root may have left the memory closed to the checking tools.
+    poison::open(start, len);
+    NonNull::slice_from_raw_parts(start, len)
+}
+
+impl<L: Lock> Arena<'static, L> {
+    /// An arena for a `static`, which refuses every request until [`init`](Self::init).
+    ///
+    /// ```
+    /// use core::mem::MaybeUninit;
+    /// use memcx::{Config, SharedContext, source::Arena};
+    ///
+    /// static RAM: Arena = Arena::empty();
+    /// static SYSTEM: SharedContext = SharedContext::new(&RAM, Config::alloc_set("system"));
+    ///
+    /// RAM.init(vec![MaybeUninit::uninit(); 8192].leak())?; // or a region from the linker script
+    /// SYSTEM.init()?;
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
+    pub const fn empty() -> Self {
+        Self { engine: Locked::new(Engine::EMPTY), extent: Cell::new((0, 0)), lent: PhantomData }
+    }
+
+    /// Gives an empty arena its memory.
+    ///
+    /// # Errors
+    /// [`AlreadyInitialized`](AllocError::AlreadyInitialized), or
+    /// [`RegionTooSmall`](AllocError::RegionTooSmall) if there is no room for the table and a block.
+    /// The arena stays as it was.
+    pub fn init(&self, memory: &'static mut [MaybeUninit<u8>]) -> Result<(), AllocError> {
+        let memory = aligned(memory);
+        let open = |engine: &mut Engine| {
+            if self.extent.get().1 != 0 {
+                return Err(AllocError::AlreadyInitialized);
+            }
+            if engine::capacity(memory.len()) == 0 {
+                return Err(AllocError::RegionTooSmall);
+            }
+            self.extent.set((memory.addr().get(), memory.len()));
+            // SAFETY: the memory is aligned, and is given for good. The engine has granted nothing.
+            unsafe { engine.open(memory) };
+            Ok(())
+        };
+        // SAFETY: the closure does not come back to the engine.
+        unsafe { self.engine.with(open) }
+    }
 }
 
 impl<'mem, L: Lock> Arena<'mem, L> {
     /// An arena with all of `memory` free. A region that is too small for the table grants nothing.
     pub fn new(memory: &'mem mut [MaybeUninit<u8>]) -> Self {
-        let skip = arith::padding(memory.as_ptr().addr(), GRAIN);
-        let memory = memory.get_mut(skip..).unwrap_or_default();
-        let (len, start) = (memory.len(), NonNull::from(memory).cast::<u8>());
-        // A forgotten root may have left the memory closed to the checking tools.
-        poison::open(start, len);
-        let mut engine = Engine::EMPTY;
+        let (memory, mut engine) = (aligned(memory), Engine::EMPTY);
         // SAFETY: the memory is aligned unless it is empty, and is lent for as long as the arena
         // lives.
-        unsafe { engine.open(NonNull::slice_from_raw_parts(start, len)) };
-        Self { engine: Locked::new(engine), start: start.addr().get(), len, lent: PhantomData }
+        unsafe { engine.open(memory) };
+        let extent = Cell::new((memory.addr().get(), memory.len()));
+        Self { engine: Locked::new(engine), extent, lent: PhantomData }
     }
 
     /// How full the arena is.
     pub fn usage(&self) -> Usage {
-        // SAFETY: the closure cannot reach the arena.
-        unsafe { self.engine.with(|engine| engine.usage(self.len)) }
+        // SAFETY: the closure does not come back to the engine.
+        unsafe { self.engine.with(|engine| engine.usage(self.extent.get().1)) }
+    }
+
+    fn extent(&self) -> (usize, usize) {
+        // SAFETY: the closure does not come back to the engine.
+        unsafe { self.engine.with(|_| self.extent.get()) }
     }
 
     #[cfg_attr(not(memcx_small), inline(always))]
@@ -204,10 +263,12 @@ unsafe impl<const N: usize, L: Lock> Region for &'static StaticArena<N, L> {
     }
 }
 
-// SAFETY: every block has at least its tag within this fixed range.
+// SAFETY: every block has at least its tag within this range, which changes only from nothing to
+// memory that is given for good.
 unsafe impl<L: Lock> Region for Arena<'_, L> {
     fn contains(&self, ptr: NonNull<u8>) -> bool {
-        arith::is_within(ptr.addr().get(), self.start, self.len)
+        let (start, len) = self.extent();
+        arith::is_within(ptr.addr().get(), start, len)
     }
 }
 
@@ -252,4 +313,17 @@ unsafe impl<const N: usize, L: Lock> GlobalAlloc for StaticArena<N, L> {
 }
 
 describe!([const N: usize, L] StaticArena<N, L>, "StaticArena", |_arena| "size": N);
-describe!([L] Arena<'_, L>, "Arena", |arena| "size": arena.len);
+
+impl<L: Lock> fmt::Debug for Arena<'_, L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Arena").field("size", &self.extent().1).finish_non_exhaustive()
+    }
+}
+
+/// A logger takes its own critical section first, so this reads nothing that needs the lock.
+#[cfg(feature = "defmt")]
+impl<L> defmt::Format for Arena<'_, L> {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "Arena");
+    }
+}

@@ -188,8 +188,13 @@ unsafe impl<L: Lock> BlockSource for Pages<'_, L> {
     }
 
     fn hints(&self) -> Hints {
-        Hints::new().with_block_size(self.map.bytes(1).max(128 * arith::WORD)).with_bounded(true)
+        hints(self.map.bytes(1))
     }
+}
+
+/// The hints of a source of such pages.
+pub(super) fn hints(page_size: usize) -> Hints {
+    Hints::new().with_block_size(page_size.max(128 * arith::WORD)).with_bounded(true)
 }
 
 // SAFETY: every block has at least one page, within this fixed range.

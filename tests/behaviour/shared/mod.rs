@@ -6,8 +6,13 @@ mod collections;
 mod lending;
 mod life;
 mod nesting;
+mod regions;
+mod reports;
+mod retry;
+mod roots;
 mod router;
 mod router_wipe;
+mod spawned;
 mod threads;
 
 use crate::support::*;

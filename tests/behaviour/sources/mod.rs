@@ -1,6 +1,7 @@
 //! The sources: the contract that they share, and each one's own rules.
 
 mod arena;
+mod banks;
 mod buffer;
 mod contract;
 mod fallback;

@@ -1,6 +1,6 @@
 //! Threads that do all that can be done to a shared tree, at once.
 
-use super::{GIVES_WAY, Parcel, Plan, SLOT, Shared};
+use super::{GIVES_WAY, Parcel, Plan, SLOT, Shared, Spawned};
 use fastrand::Rng;
 use memcx::Root;
 use std::{sync::Mutex, thread};
@@ -44,5 +44,63 @@ pub fn bustle(plan: Plan, top: &'static Shared, threads: u64, turns: usize, larg
     thread::scope(|scope| (0..threads).for_each(|seed| _ = scope.spawn(move || work(seed))));
     drop(table);
     drop(common);
+    top.trim();
+}
+
+/// Each thread spawns contexts below those of the others, fills them, walks them, and drops handles
+/// that may be the last. Afterwards `top` has no guest.
+pub fn bustle_spawned(
+    plan: Plan,
+    top: &'static Shared,
+    threads: u64,
+    turns: usize,
+    largest: usize,
+) {
+    let table = Mutex::new(Vec::<Spawned>::new());
+    let work = |seed| {
+        GIVES_WAY.set(true);
+        let mut rng = Rng::with_seed(seed);
+        for turn in (seed as usize * 5..).take(turns) {
+            let picked = rng.choice(&*table.lock().unwrap()).cloned();
+            let cx: &Shared = picked.as_ref().map_or(top, |it| it);
+            let size = rng.usize(..largest);
+            let evict = || {
+                let mut table = table.lock().unwrap();
+                (!table.is_empty()).then(|| table.remove(0))
+            };
+            match turn % 9 {
+                0 | 4 => {
+                    let parent = picked.as_ref().filter(|_| rng.bool());
+                    let child = parent.map_or_else(|| plan.spawn(top), |it| plan.spawn_below(it));
+                    table.lock().unwrap().extend(child);
+                }
+                1 => {
+                    let parcel = cx.retry(|| Parcel::new(cx, size, 8), |_| evict().is_some());
+                    parcel.into_iter().for_each(|mut parcel| _ = parcel.resize(2 * size, 8));
+                }
+                2 | 7 => {
+                    let Ok(root) = plan.root_in(cx) else { continue };
+                    _ = memcx::Vec::new_in(&root).resize(size, 0_u8);
+                    if picked.is_some() && rng.bool() {
+                        std::mem::forget(root);
+                    }
+                }
+                3 | 8 => drop(evict()),
+                5 => {
+                    assert!(top.children().all(|child| top.covers(&child)));
+                    top.trim();
+                }
+                _ => {
+                    let report = top.report::<4>();
+                    let shown: usize = report.entries().iter().map(|it| it.stats.held).sum();
+                    assert_eq!(shown + report.omitted().held, report.total().held);
+                    assert_eq!(top.check(), Ok(()));
+                }
+            }
+        }
+    };
+    top.init().unwrap();
+    thread::scope(|scope| (0..threads).for_each(|seed| _ = scope.spawn(move || work(seed))));
+    drop(table);
     top.trim();
 }

@@ -10,13 +10,13 @@ mod shared;
 mod spy;
 
 pub use bound::{AMOUNTS, AnyRoot, Bound, Way, bounds};
-pub use bustle::bustle;
+pub use bustle::{bustle, bustle_spawned};
 pub use chunk::{Chunk, chunks, fill};
 pub use drops::{Drops, Item, blow_up, must_unwind};
 pub use plan::{Kind, Plan, SLOT, kinds, kinds_of};
 pub use routed::Routed;
-pub use shared::{GIVES_WAY, Outside, Parcel, Shared, Watchful};
-pub use shared::{assert_unlocked, fill_shared, forever, holds, spy};
+pub use shared::{GIVES_WAY, Outside, Parcel, Shared, Spawned, Watchful};
+pub use shared::{assert_unlocked, fill_shared, forever, holds, in_subtree, spy};
 pub use spy::Spy;
 
 use memcx::{Config, Context, Root, testing::Strict};

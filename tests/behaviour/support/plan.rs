@@ -1,6 +1,7 @@
 //! A `Config` whose kind is chosen at run time, so that one body of code tests every kind.
 
-use super::{Shared, Spy, layout};
+use super::{Shared, Spawned, Spy, Watchful, layout};
+use memcx::shared::Loan;
 use memcx::{AllocError, AnyKind, BlockSource, Child, Config, Context, Flags, Root};
 use std::alloc::Layout;
 
@@ -140,5 +141,17 @@ impl Plan {
 
     pub fn shared_child(self, parent: &'static Shared) -> Shared {
         create!(self, |config| parent.child(config))
+    }
+
+    pub fn spawn(self, parent: &'static Shared) -> Result<Spawned, AllocError> {
+        create!(self, |config| parent.spawn(config, self.name))
+    }
+
+    pub fn spawn_below(self, parent: &Spawned) -> Result<Spawned, AllocError> {
+        create!(self, |config| parent.spawn(config, self.name))
+    }
+
+    pub fn root_in(self, lender: &Shared) -> Result<Root<Loan<'_, Watchful>, AnyKind>, AllocError> {
+        create!(self, |config| lender.root(config).map(Root::into_any))
     }
 }

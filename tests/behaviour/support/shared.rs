@@ -3,11 +3,12 @@
 use super::{Spy, layout};
 use memcx::lock::{Lock, Spin};
 use memcx::source::{Bounds, Request};
-use memcx::{AllocError, BlockSource, Hints, SharedContext};
+use memcx::{AllocError, BlockSource, Hints, SharedContext, SharedRef};
 use std::sync::{Mutex, atomic::AtomicPtr};
 use std::{alloc::Layout, cell::Cell, process, ptr, ptr::NonNull, slice, thread};
 
 pub type Shared = SharedContext<Watchful>;
+pub type Spawned = SharedRef<Watchful>;
 
 thread_local! {
     static IS_LOCKED: Cell<bool> = const { Cell::new(false) };
@@ -93,6 +94,11 @@ pub fn forever<T>(value: T) -> &'static mut T {
     let value = Box::leak(Box::new(value));
     KEPT.lock().unwrap().push(AtomicPtr::new(ptr::from_mut(value).cast()));
     value
+}
+
+/// The bytes that a context and all below it hold.
+pub fn in_subtree(cx: &Shared) -> usize {
+    cx.stats().limit.unwrap().held
 }
 
 /// A new `Spy` for a shared tree.

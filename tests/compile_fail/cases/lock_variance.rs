@@ -1,9 +1,9 @@
 //! A subtype of a lock may lock in another way, so each type that has a lock is invariant in it.
 
-use memcx::SharedContext;
 use memcx::lock::Lock;
 use memcx::router::{Router, Slot};
-use memcx::source::{Arena, FirstFit, Pages, StaticArena};
+use memcx::source::{Arena, Banks, FirstFit, Pages, StaticArena};
+use memcx::{SharedContext, SharedRef, shared::Loan};
 use std::{alloc::System, marker::PhantomData};
 
 struct Tagged<T>(PhantomData<T>);
@@ -37,6 +37,18 @@ fn pages(it: &'static Pages<'static, Sub>) -> &'static Pages<'static, Super> {
 }
 
 fn context(it: &'static SharedContext<Sub>) -> &'static SharedContext<Super> {
+    it //~ E0308 mismatched types
+}
+
+fn handle(it: SharedRef<Sub>) -> SharedRef<Super> {
+    it //~ E0308 mismatched types
+}
+
+fn loan(it: Loan<'static, Sub>) -> Loan<'static, Super> {
+    it //~ E0308 mismatched types
+}
+
+fn banks(it: &'static Banks<Sub>) -> &'static Banks<Super> {
     it //~ E0308 mismatched types
 }
 

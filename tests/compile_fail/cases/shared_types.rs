@@ -2,8 +2,8 @@
 
 use memcx::lock::NoLock;
 use memcx::router::{Router, Slot};
-use memcx::source::{Arena, Malloc, Recycle};
-use memcx::{Box, Config, Root, SharedContext, pool::Pool, shared, unsize};
+use memcx::source::{Arena, Banks, Malloc, Recycle};
+use memcx::{Box, Config, Root, SharedContext, SharedRef, pool::Pool, shared, unsize};
 use std::{alloc::System, cell::Cell, rc::Rc};
 
 fn send<T: Send>() {}
@@ -22,6 +22,19 @@ fn contexts() {
 fn sources(recycle: &'static Recycle<Malloc>, arena: &'static Arena<NoLock>) {
     <SharedContext>::new(recycle, Config::bump("cx")); //~ E0277 cannot be shared
     <SharedContext>::new(arena, Config::bump("cx")); //~ E0277 cannot be shared
+}
+
+fn guests(top: &'static SharedContext<NoLock>, recycle: &'static Recycle<Malloc>) {
+    send::<(SharedRef, Root<SharedRef>, Root<shared::Loan>, Banks)>();
+    sync::<(SharedRef, Banks)>();
+    send::<SharedRef<NoLock>>(); //~ E0277 cannot be shared
+    send::<Root<shared::Loan<NoLock>>>(); //~ E0277 cannot be shared
+    sync::<shared::Loan>(); //~ E0277 cannot be shared
+    // Whoever added a bank may still be using it.
+    send::<Banks<NoLock>>(); //~ E0277 cannot be shared
+    sync::<Arena<NoLock>>(); //~ E0277 cannot be shared
+    top.spawn(Config::bump("cx"), ""); //~ E0599 trait bounds were not satisfied
+    top.child_in(recycle, Config::bump("cx")); //~ E0277 cannot be shared
 }
 
 fn collections() {

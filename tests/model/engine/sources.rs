@@ -2,9 +2,10 @@
 
 use super::choices::Choices;
 use memcx::source::{
-    Arena, Buffer, Fallback, FirstFit, Heap, Malloc, Pages, Quota, Recycle, StaticArena, Usage,
+    Arena, Banks, Buffer, Fallback, FirstFit, Heap, Malloc, Pages, Quota, Recycle, StaticArena,
+    Usage,
 };
-use memcx::{AllocError, BlockSource, Config, Root, testing::Strict};
+use memcx::{AllocError, BlockSource, Config, Root, SharedContext, testing::Strict};
 use std::alloc::{Layout, System};
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
@@ -26,7 +27,7 @@ pub struct Supply {
 impl Supply {
     /// A source, and its name.
     pub fn source(&mut self, choices: &mut Choices) -> (Source, &'static str) {
-        match choices.below(16) {
+        match choices.below(18) {
             0..2 => (Box::new(self.ground.clone()), "Strict"),
             2 => (Box::new(self.first_fit(choices)), "FirstFit"),
             3 => (Box::new(Malloc), "Malloc"),
@@ -41,6 +42,8 @@ impl Supply {
             }
             13 => (self.quota(choices), "Quota"),
             14 => (self.fallback(choices), "Fallback"),
+            15 => (self.banks(choices), "Banks"),
+            16 => (self.spawned(choices), "a spawned context"),
             _ => (self.sub_arena(choices), "a context"),
         }
     }
@@ -80,7 +83,8 @@ impl Supply {
     }
 
     fn arena(&mut self, choices: &mut Choices) -> Arc<Arena<'static>> {
-        let arena = Arc::new(Arena::new(self.lend(choices)));
+        let arena = Arc::new(Arena::empty());
+        arena.init(self.lend(choices)).unwrap();
         let kept = arena.clone();
         self.expect_drained(move || kept.usage());
         arena
@@ -100,12 +104,41 @@ impl Supply {
         pages
     }
 
-    fn static_arena(&mut self) -> &'static StaticArena<40_001> {
-        let memory = Box::into_raw(Box::new(StaticArena::new()));
-        // SAFETY: this is the box, and the arena's users are gone when this ending runs.
+    fn banks(&mut self, choices: &mut Choices) -> Source {
+        let banks = Box::new(<Banks>::new(1 << choices.below(14)));
+        for _ in 0..=choices.below(3) {
+            match banks.add(self.lend(choices)) {
+                Ok(bank) => self.expect_drained(|| bank.usage()),
+                Err(error) => assert_eq!(error, AllocError::RegionTooSmall),
+            }
+        }
+        banks
+    }
+
+    /// A process in a container that has a limit.
+    fn spawned(&mut self, choices: &mut Choices) -> Source {
+        let (config, ground) = (Config::alloc_set("host").keeper(1), self.ground.clone());
+        let top = SharedContext::new(self.keep(ground), config);
+        let top: &SharedContext = self.keep(top);
+        self.endings
+            .push(Box::new(|| assert_eq!(top.stats().limit.unwrap().held, top.stats().held)));
+        let container = top.spawn(config, "container").unwrap();
+        let process = container.spawn(config, "process").unwrap();
+        container.set_limit(choices.block_size().saturating_mul(32));
+        Box::new(process)
+    }
+
+    /// Stands for a `static`, which lasts until the end.
+    fn keep<T>(&mut self, value: T) -> &'static T {
+        let memory = Box::into_raw(Box::new(value));
+        // SAFETY: this is the box, and the value's users are gone when this ending runs.
         self.endings.push(Box::new(move || drop(unsafe { Box::from_raw(memory) })));
         // SAFETY: the box lasts until that ending.
-        let arena = unsafe { &*memory };
+        unsafe { &*memory }
+    }
+
+    fn static_arena(&mut self) -> &'static StaticArena<40_001> {
+        let arena = self.keep(StaticArena::new());
         self.expect_drained(|| arena.usage());
         arena
     }

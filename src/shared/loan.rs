@@ -1,0 +1,302 @@
+//! Private trees that have a line in a shared context's reports.
+//!
+//! The line's figures are kept in the tree's source, under the shared context's lock. A report never
+//! reads the tree itself, which another task may be using.
+
+use super::annex::GuestCalls;
+use super::charge::Charged;
+use super::context::SharedContext;
+use crate::base::error::AllocError;
+use crate::base::list::Node;
+use crate::config::Config;
+use crate::handle::Root;
+use crate::inspect::report::{ReportEntry, addr_of};
+use crate::inspect::stats::Stats;
+use crate::kind::Kind;
+use crate::lock::{DefaultLock, Lock};
+use crate::raw::header::Header;
+use crate::raw::stored::{Linked, Stored};
+use crate::source::Request;
+use crate::source::contract::{BlockSource, Bounds, Hints};
+use crate::tree::teardown;
+use core::{alloc::Layout, cell::Cell, fmt, iter, marker::PhantomData, ptr::NonNull};
+
+/// The source of a tree from [`SharedContext::root`].
+#[repr(C)]
+pub struct Loan<'cx, L: Lock + 'static = DefaultLock> {
+    /// First, so that an entry with a lender is its loan.
+    entry: Entry,
+    /// Invariant: it is live whenever the tree is used. It may move once the tree's handle has been
+    /// forgotten, and then sets this again before it deletes the tree.
+    context: Cell<NonNull<SharedContext<L>>>,
+    id: Option<u32>,
+    kind: &'static TreeKind,
+    /// The tree's header, from when the entry is on the list.
+    tree: Cell<NonNull<Header>>,
+    /// The lock guards it.
+    tally: Cell<Tally>,
+    borrows: PhantomData<&'cx SharedContext<L>>,
+}
+
+/// A place on the list of a tree's loans.
+#[repr(C)]
+struct Entry {
+    node: Node,
+    /// The header of the context that lends. `None` in the mark of a walker.
+    lender: Option<NonNull<Header>>,
+}
+
+struct TreeKind {
+    name: &'static str,
+    /// It is reached from here so that only a program that has such trees links it.
+    delete: unsafe fn(NonNull<Header>),
+}
+
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    blocks: usize,
+    held: usize,
+    peak: usize,
+    refusals: u32,
+}
+
+// SAFETY: it stands for a reference to the context, whose lock guards all that others read of it.
+unsafe impl<L: Lock + Sync> Send for Loan<'_, L> {}
+
+impl<L: Lock> SharedContext<L> {
+    /// A private tree under this context's limits, which has a line in its reports: for a connection
+    /// or a request. Its chunks take no lock.
+    ///
+    /// The line has only what has been lent to the whole tree, and counts the blocks that were
+    /// refused as its failures. If the handle is forgotten, dropping this context deletes the tree.
+    ///
+    /// ```
+    /// # use memcx::{Config, SharedContext, source::StaticArena};
+    /// # static ARENA: StaticArena<16384> = StaticArena::new();
+    /// static NET: SharedContext = SharedContext::new(&ARENA, Config::alloc_set("net"));
+    ///
+    /// let connection = NET.root(Config::alloc_set("connection").id(7))?;
+    /// connection.alloc([0_u8; 3000])?;
+    /// let line = NET.report::<4>().entries()[1];
+    /// assert_eq!((line.name, line.id), ("connection", Some(7)));
+    /// assert_eq!(line.stats.held, connection.stats().held);
+    /// # Ok::<(), memcx::AllocError>(())
+    /// ```
+    ///
+    /// # Errors
+    /// As for [`Context::child_with`](crate::Context::child_with).
+    pub fn root<K: Kind>(&self, config: Config<K>) -> Result<Root<Loan<'_, L>, K>, AllocError> {
+        let header = self.header_or_create()?;
+        // SAFETY: the top of a tree is created before the rest.
+        let guests = unsafe { self.guests().unwrap_unchecked() };
+        self.with_lock(|| guests.calls.update(|calls| calls.or(Some(&GuestCalls::TREES))));
+        let loan = Loan {
+            entry: Entry { node: Node::new(), lender: Some(header.pointer()) },
+            context: Cell::new(NonNull::from(self)),
+            id: config.erase().status.status().id(),
+            kind: &const { TreeKind { name: K::NAME, delete: teardown::delete } },
+            tree: Cell::new(NonNull::dangling()),
+            tally: Cell::default(),
+            borrows: PhantomData,
+        };
+        // The tree has no line yet to count a failure on.
+        let root = Root::with(loan, config)
+            .map_err(|error| self.with_lock(|| header.status().refuse(error)))?;
+        // SAFETY: the loan has moved into the keeper, where it stays until it unlinks itself. This
+        // context outlives the handle, or else deletes the tree.
+        unsafe {
+            Stored::<Loan<'_, L>>::note_linked(root.header().blocks().stored());
+            root.source().tree.set(root.header().pointer());
+            self.with_lock(|| guests.loans.push(NonNull::from(root.source()).cast()));
+        }
+        Ok(root)
+    }
+
+    /// Calls `read` on each loan of this context's tree, in a hold of its own, and then `visit` on
+    /// the result with no lock held. It stops if that says so.
+    ///
+    /// A loan may end at any time, so the walker keeps its place with a mark on the list. Neither
+    /// function may unwind.
+    fn walk_loans<T>(
+        &self,
+        read: impl Fn(&Loan<'_, L>, &Header) -> Option<T>,
+        mut visit: impl FnMut(T) -> bool,
+    ) {
+        let Some(guests) = self.guests() else { return };
+        let mark = Entry { node: Node::new(), lender: None };
+        let mut rest = &guests.loans;
+        // SAFETY: the lock is held. Each node is an entry, and one with a lender is a loan, which its
+        // lender outlives. The mark leaves the list before this function ends.
+        while let Some(found) = self.with_lock(|| unsafe {
+            let next = iter::successors(rest.first(), |node| node.as_ref().next())
+                .find_map(|node| Some((node, node.cast::<Entry>().as_ref().lender?)));
+            mark.node.detach();
+            let (node, lender) = next?;
+            node.as_ref().rest().push(NonNull::from(&mark).cast());
+            Some(read(node.cast().as_ref(), lender.as_ref()))
+        }) {
+            rest = mark.node.rest();
+            if found.is_some_and(|found| !visit(found)) {
+                // SAFETY: the lock is held.
+                return self.with_lock(|| unsafe { mark.node.detach() });
+            }
+        }
+    }
+
+    /// Shows `visit` the line of each tree on this context, which is at `depth`, and on those below it
+    /// that have its lock. The newest comes first.
+    pub(super) fn each_loan_line(&self, depth: usize, visit: &mut dyn FnMut(ReportEntry)) {
+        let Some(top) = self.header().map(addr_of) else { return };
+        let read = |loan: &Loan<'_, L>, lender: &Header| {
+            let mut lineage = iter::successors(Some(lender), |one| one.family().parent());
+            let below = lineage.position(|one| addr_of(one) == top)?;
+            Some(loan.line(depth + below + 1, lender))
+        };
+        self.walk_loans(read, |line| {
+            visit(line);
+            true
+        });
+    }
+
+    /// Deletes each tree on this context.
+    ///
+    /// # Safety
+    /// The header is this context's, and none of those trees is used again.
+    pub(super) unsafe fn end_trees(&self, header: &Header) {
+        /// A callback may panic, and neither the drop of an `Allocator` nor a C function may unwind.
+        /// That aborts here.
+        unsafe extern "C" fn delete(kind: &TreeKind, tree: NonNull<Header>) {
+            // SAFETY: the tree is not used again.
+            unsafe { (kind.delete)(tree) }
+        }
+
+        let blocks = header.blocks();
+        while self
+            .with_lock(|| blocks.own_limit().is_some_and(|limit| limit.held() > blocks.held()))
+        {
+            let read = |loan: &Loan<'_, L>, lender: &Header| {
+                (addr_of(lender) == addr_of(header)).then(|| {
+                    loan.context.set(NonNull::from(self));
+                    (loan.kind, loan.tree.get())
+                })
+            };
+            let mut found = None;
+            self.walk_loans(read, |tree| found.replace(tree).is_some());
+            let Some((kind, tree)) = found else { return };
+            // SAFETY: the tree has no handle, and its loan leads to this context again.
+            unsafe { delete(kind, tree) };
+        }
+    }
+}
+
+impl<L: Lock> Loan<'_, L> {
+    #[inline(always)]
+    fn context(&self) -> &SharedContext<L> {
+        // SAFETY: the context is live whenever the tree is used.
+        unsafe { self.context.get().as_ref() }
+    }
+
+    #[inline(always)]
+    fn charged(&self) -> Charged<'_, L> {
+        Charged { payer: Some(self.context()), source: self.context().real_source() }
+    }
+
+    /// Counts a change in the blocks that the tree holds, and in their bytes.
+    fn recount(&self, blocks: isize, old: usize, new: usize) {
+        self.context().with_lock(|| {
+            let mut tally = self.tally.get();
+            tally.blocks = tally.blocks.wrapping_add_signed(blocks);
+            tally.held = tally.held - old + new;
+            tally.peak = tally.peak.max(tally.held);
+            self.tally.set(tally);
+        });
+    }
+
+    /// The lock is held, and the loan is on the list.
+    fn line(&self, depth: usize, lender: &Header) -> ReportEntry {
+        let (Tally { blocks, held, peak, refusals }, tree) = (self.tally.get(), self.tree.get());
+        let stats = Stats { blocks, held, free: 0, peak, refusals, limit: None };
+        // SAFETY: the tree is live while its loan is on the list, and its name never changes.
+        let name = unsafe { Header::name_at(tree) };
+        let addresses = [tree.addr().get(), addr_of(lender)];
+        ReportEntry::of_tree((name, self.id, self.kind.name), depth, stats, addresses)
+    }
+}
+
+impl<L: Lock> Linked for Loan<'_, L> {
+    /// The keeper is about to go back. Any other block never will, and so counts as the lender's.
+    unsafe fn unlink(&self) {
+        // SAFETY: the lock is held. The loan is on the list, so its tree and its lender are live.
+        self.context().with_lock(|| unsafe {
+            self.entry.node.unlink();
+            let (tally, keeper) =
+                (self.tally.get(), self.tree.get().as_ref().blocks().keeper_size());
+            let lender = self.entry.lender.unwrap_unchecked().as_ref();
+            lender.blocks().count_in(tally.blocks - 1, tally.held - keeper);
+        });
+    }
+}
+
+// SAFETY: the blocks are those of the context's real source, which is `Sync` and lives for ever. The
+// bounds that it is given are within the caller's.
+unsafe impl<L: Lock> BlockSource for Loan<'_, L> {
+    fn acquire(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+        self.acquire_within(Request::new(layout))
+    }
+
+    fn acquire_within(&self, request: Request) -> Result<NonNull<[u8]>, AllocError> {
+        let context = self.context();
+        let refusal = match context.lend(|| self.charged().obtain(&request)) {
+            Ok(block) => {
+                self.recount(1, 0, block.len());
+                return Ok(block);
+            }
+            Err(refusal) => refusal,
+        };
+        if !request.is_tentative() {
+            context.refuse_guest(refusal, request.asked());
+            let counted = |it: Tally| Tally { refusals: it.refusals.saturating_add(1), ..it };
+            context.with_lock(|| self.tally.update(counted));
+        }
+        Err(refusal.error)
+    }
+
+    unsafe fn release(&self, block: NonNull<u8>, layout: Layout) {
+        // SAFETY: the block was lent with this layout, and is not used again.
+        unsafe {
+            self.context().wipe_lent(block, layout);
+            self.charged().release(block, layout);
+        }
+        self.recount(-1, layout.size(), 0);
+    }
+
+    unsafe fn resize_within(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        bounds: Bounds,
+    ) -> Option<NonNull<[u8]>> {
+        let bounds = self.context().lent_bounds(old, bounds)?;
+        // SAFETY: the contract is the same.
+        let resized = unsafe { self.charged().resize(block, old, bounds) }?;
+        self.recount(0, old.size(), resized.len());
+        Some(resized)
+    }
+
+    fn hints(&self) -> Hints {
+        self.context().hints()
+    }
+}
+
+impl<L: Lock> fmt::Debug for Loan<'_, L> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Loan").field(self.context()).finish()
+    }
+}
+
+#[cfg(feature = "defmt")]
+impl<L: Lock> defmt::Format for Loan<'_, L> {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "Loan({})", self.context());
+    }
+}
