@@ -26,6 +26,9 @@ PEERS = ("talc", "rlsf", "linked_list_allocator")
 # The patterns of the program `shared` that have several values live.
 SEVERAL = ("queue", "batch", "random")
 
+# The most that a cost may rise with ten times the processes.
+FLAT = 1.25
+
 # What each image in flash/ has. Those of the peers are not judged.
 FIRMWARE = {
     "firmware_talc": "on talc and `alloc`",
@@ -164,6 +167,17 @@ def shared(tables: Tables) -> None:
     tables.report.table("shared", head, rows, labels=3)
 
 
+def processes(tables: Tables) -> None:
+    counts, rows = list(tables.words("processes")), []
+    for what in tables.words("processes", counts[0]):
+        few, many = (most("processes", count, what) for count in counts)
+        if any(ratio(many, few)(raw) > FLAT for raw in tables.raw.values()):
+            raise SystemExit(f"{what}: it grows with the number of processes")
+        rows.append([what, tables.cell(few), tables.cell(many, f"processes, {what}")])
+    head = ["with this many processes", *(number(int(count)) for count in counts)]
+    tables.report.table("processes", head, rows)
+
+
 def flash(tables: Tables) -> None:
     def cell(image: str) -> str:
         gate = None if image in (*PEERS, "firmware_talc") else f"bytes of flash, {image}"
@@ -178,7 +192,7 @@ def flash(tables: Tables) -> None:
 def main() -> int:
     folder, *options = sys.argv[1:]
     tables = Tables(Path(folder))
-    for part in tools, calls, kinds, inspection, request, shared, flash:
+    for part in tools, calls, kinds, inspection, request, shared, processes, flash:
         part(tables)
     tables.report.pages()  # Fails if a table has lost its place in the docs.
     gate = Gate(rust_release(), record=bool(options))

@@ -6,3 +6,7 @@ MEMORY {
 }
 _stack_start = ORIGIN(STACK) + LENGTH(STACK);
 _stack_end = ORIGIN(STACK);
+
+/* What the statics leave, for `board::regions`. Its end stands for RAM that a device can reach. */
+_dma_end = ORIGIN(RAM) + LENGTH(RAM);
+_dma_start = _dma_end - 3584;

@@ -7,6 +7,10 @@
 #[cfg_attr(not(target_arch = "arm"), path = "clint.rs")]
 pub mod timer;
 
+// Only the Cortex-M0's map has these regions.
+#[cfg(all(target_arch = "arm", not(target_has_atomic = "ptr")))]
+pub mod regions;
+
 #[cfg(target_arch = "arm")]
 pub use cortex_m_rt::entry;
 #[cfg(not(target_arch = "arm"))]

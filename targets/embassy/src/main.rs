@@ -2,9 +2,9 @@
 //! radio's budget while packets flow, and checks that only the radio suffers, and that it recovers.
 //!
 //! ```text
-//! ARENA ── system ─┬─ radio     packets: filled in an interrupt, and dropped in a task
-//!                  ├─ uplink    a private context for each batch, held across `await`
-//!                  └─ journal   the latest lines of text
+//! system ─┬─ radio     packets in DMA RAM: filled in an interrupt, and dropped in a task
+//!         ├─ uplink    a private context for each batch, held across `await`
+//!         └─ journal   the latest lines of text
 //! ```
 
 #![no_std]
@@ -21,7 +21,7 @@ mod uplink;
 use defmt::{assert, assert_eq, info, unwrap};
 use defmt_semihosting as _;
 use embassy_executor::Spawner;
-use memory::{ARENA, JOURNAL, RADIO, RADIO_BUDGET, SYSTEM, UPLINK};
+use memory::{DMA_RAM, RADIO, RADIO_BUDGET, RAM, SYSTEM};
 use traffic::Traffic;
 
 /// The ticks for which each budget is watched. A frame arrives at each.
@@ -39,10 +39,7 @@ fn interrupt() {
 
 #[embassy_executor::main]
 async fn main(spawner: Spawner) {
-    // First use would create them too, but this finds too small an arena at once.
-    for budget in [&RADIO, &UPLINK, &JOURNAL] {
-        unwrap!(budget.init());
-    }
+    unwrap!(memory::init(unwrap!(board::regions::take())));
     spawner.spawn(unwrap!(uplink::run()));
     #[expect(unsafe_code, reason = "starts the hardware")]
     // SAFETY: this is in no critical section, and `interrupt` is the timer's only user.
@@ -78,15 +75,18 @@ async fn watch(phase: &str) -> Traffic {
     traffic::take();
     clock::sleep(PHASE).await;
     // Each is a snapshot by itself. The critical section only makes them of the same moment.
-    let (traffic, report, arena) =
-        critical_section::with(|_| (traffic::take(), SYSTEM.report::<4>(), ARENA.usage()));
+    let (traffic, report, [ram, dma, radio]) = critical_section::with(|_| {
+        let used = [RAM.usage().used, DMA_RAM.usage().used, RADIO.stats().held];
+        (traffic::take(), SYSTEM.report::<5>(), used)
+    });
     info!("{}: {}\n{}", phase, traffic, report);
 
-    assert_eq!(report.total().held, arena.used, "the report does not add up to the arena's use");
+    assert_eq!(report.total().held, ram + dma, "the report does not add up to the arenas' use");
+    assert_eq!(radio, dma, "the radio's packets are not all in DMA RAM");
     assert!(traffic.forwarded > 0 && traffic.overflowed == 0, "the uplink fell behind");
     for entry in report.entries() {
-        let limit = unwrap!(entry.stats.limit);
-        assert!(limit.held <= limit.max, "{} is over its budget", entry.name);
+        let is_kept = entry.stats.limit.is_none_or(|limit| limit.held <= limit.max);
+        assert!(is_kept, "{} is over its budget", entry.name);
         assert!(entry.name == "radio" || entry.stats.refusals == 0, "{} was refused", entry.name);
     }
     traffic

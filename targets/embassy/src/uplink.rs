@@ -4,7 +4,7 @@ use crate::memory::UPLINK;
 use crate::radio::{self, INBOX, Packet};
 use crate::{clock, journal::Journal, traffic};
 use core::iter;
-use memcx::{AllocError, Config, Root, Vec};
+use memcx::{AllocError, Config, Vec};
 
 /// The ticks for which packets gather after the first of a batch.
 const WINDOW: u32 = 10;
@@ -26,8 +26,9 @@ pub async fn run() {
 /// Sends one message that has the head of each packet, and returns its length.
 async fn forward(packets: impl Iterator<Item = Packet>) -> Result<usize, AllocError> {
     // Only this task uses a batch, so it has a private context, which takes no lock for a chunk. Its
-    // blocks still count under the budget, and go back when this returns or is cancelled.
-    let batch = Root::with(&UPLINK, Config::bump("batch"))?;
+    // blocks still count under the budget and in a report, and go back when this returns or is
+    // cancelled.
+    let batch = UPLINK.root(Config::bump("batch"))?;
     let mut message = Vec::new_in(&batch);
     for packet in packets {
         defmt::assert!(radio::is_intact(&packet), "a packet was overwritten");

@@ -1,33 +1,32 @@
-//! A kernel on two CPUs. Each process has a shared context, and each request a pool of frames under
-//! it. Half of the requests are begun on one CPU and freed on the other. One report covers it all.
+//! A kernel on two CPUs, with two containers of processes. The web container is always full: its page
+//! cache shrinks for it, and its runaways are killed. The database never notices.
 //!
-//! Only the hardware, the lock and the frame allocator need `unsafe`. Using memcx needs none.
+//! Only the hardware and the lock need `unsafe`. Using memcx needs none.
 
 #![no_std]
 #![no_main]
 #![deny(unsafe_code)]
 
+mod cache;
 #[expect(unsafe_code)]
 mod cpu;
 #[expect(unsafe_code)]
-mod frames;
-#[expect(unsafe_code)]
 mod irq_lock;
 mod memory;
+mod pressure;
 mod process;
 mod request;
 mod scheduler;
 
-use frames::FRAME;
-use memcx::AllocError;
-use memory::{Dma, FRAMES, KERNEL, SYSTEM};
-use process::Process;
-use scheduler::{INBOX, REQUESTS, RUNAWAYS, Tally};
+use core::sync::atomic::Ordering::Relaxed;
+use memcx::{AllocError, Config};
+use memory::{FRAME, SYSTEM, USER};
+use scheduler::{REQUESTS, RUNAWAYS, Services, Tally, WORKING_SET};
 use semihosting::println;
-use spin::Once;
+use spin::{Once, mutex::SpinMutex};
 
-static DMA: Once<&Dma> = Once::new();
-static SERVERS: Once<[Process; 2]> = Once::new();
+/// For the second CPU, which takes them.
+static SERVICES: SpinMutex<Option<Services>> = SpinMutex::new(None);
 static TALLIES: [Once<Tally>; cpu::COUNT] = [const { Once::new() }; _];
 
 board::on_timer!(scheduler::tick);
@@ -35,76 +34,81 @@ board::on_timer!(scheduler::tick);
 #[board::entry]
 fn main() -> ! {
     if cpu::id() != 0 {
-        work();
+        let services = SERVICES.lock().take();
+        work(services.expect("the first CPU has booted"));
         loop {
             riscv::asm::wfi();
         }
     }
-    boot().expect("room to boot");
-    let reserved = FRAMES.in_use();
+    memory::boot().expect("room to boot");
+    let idle = memory::frames_in_use();
+    let services = start_services().expect("room for the services");
+    assert!(!memory::has_late_bank());
+    *SERVICES.lock() = Some(services.clone());
     cpu::wake_second();
-    work();
+    work(services.clone());
 
-    verify_cpus();
-    verify_report().expect("room for the last requests");
-    verify_no_leak(reserved);
+    verify_work(&services);
+    verify_report(&services).expect("room for a last request");
+    shut_down(services, idle);
     println!("kernel: ok");
     board::exit(0)
 }
 
-fn boot() -> Result<(), AllocError> {
-    KERNEL.init()?;
-    DMA.try_call_once(memory::reserve_dma)?;
-    let servers = [Process::spawn("database", 128)?, Process::spawn("web server", 128)?];
-    SERVERS.call_once(|| servers);
-    Ok(())
+fn start_services() -> Result<Services, AllocError> {
+    let web = USER.spawn(Config::alloc_set("container").id(1).limit(96 * FRAME), "web")?;
+    let database =
+        USER.spawn(Config::alloc_set("container").id(2).limit(96 * FRAME), "database")?;
+    let (httpd, postgres) =
+        (process::spawn(&web, "httpd")?, process::spawn(&database, "postgres")?);
+    Ok(Services { web, httpd, postgres })
 }
 
-fn work() {
-    let tally = cpu::with_timer(|| scheduler::run(SERVERS.wait(), DMA.wait()));
+fn work(services: Services) {
+    let tally = cpu::with_timer(move || scheduler::run(&services));
     TALLIES[cpu::id()].call_once(|| tally.expect("room for every request"));
 }
 
-fn verify_cpus() {
+fn verify_work(services: &Services) {
     for (cpu, tally) in TALLIES.iter().map(Once::wait).enumerate() {
-        let Tally { local, adopted, reaped, ticks } = *tally;
+        let Tally { local, adopted, misses, ticks } = *tally;
         println!(
-            "CPU {cpu} finished {local} requests of its own and {adopted} of the other's, \
-             reaped {reaped} runaways, and allocated in {ticks} interrupts"
+            "CPU {cpu} finished {local} requests of its own and {adopted} of the other's, read \
+             {misses} of the database's pages from disk, and allocated in {ticks} interrupts"
         );
-        assert_eq!((local, adopted, reaped), (REQUESTS / 2, REQUESTS / 2, RUNAWAYS));
+        assert_eq!((local, adopted), (REQUESTS / 2, REQUESTS / 2));
+        assert!(misses <= WORKING_SET, "the database lost a page to the other container");
     }
-    let handovers = FRAMES.counts().handovers;
-    println!("the frame allocator's lock changed CPUs {handovers} times");
-    // In one turn a CPU passes on at most an inbox of requests, and the one that it was holding.
-    assert!(handovers >= REQUESTS / 2 / (INBOX + 1), "the CPUs did not take turns");
+    let [evictions, kills] = [&pressure::EVICTIONS, &pressure::KILLS].map(|it| it.load(Relaxed));
+    println!("a bank was added, {evictions} pages were evicted, and {kills} processes were killed");
+    assert!(memory::has_late_bank() && evictions > REQUESTS);
+    assert_eq!(kills, cpu::COUNT * RUNAWAYS);
+    assert!(process::is_alive(&services.httpd) && process::is_alive(&services.postgres));
 }
 
-/// The other CPU has stopped, so the report and the frame allocator are seen at the same moment. A
-/// request and a runaway are live, so that there is something of each sort to count.
-fn verify_report() -> Result<(), AllocError> {
-    let request = request::begin(&SERVERS.wait()[0], DMA.wait(), 7)?;
-    let runaway = Process::spawn("runaway", 8)?;
-    assert_eq!(runaway.run_away(), Err(AllocError::LimitExceeded));
-
-    let (report, in_use) = (SYSTEM.report::<8>(), FRAMES.in_use());
-    println!("{report}\nthe frame allocator has {in_use} frames out, or {} B", in_use * FRAME);
+/// The other CPU has stopped, so the report and the banks are seen at the same moment. A request is
+/// live, so that there is something of each sort to count.
+fn verify_report(services: &Services) -> Result<(), AllocError> {
+    let request = request::begin(&services.httpd, 5)?;
+    let (report, in_use) = (SYSTEM.report::<12>(), memory::frames_in_use());
+    println!("{report}\nthe banks have {in_use} frames out, or {} B", in_use * FRAME);
     assert_eq!(report.total().held, in_use * FRAME, "the report does not add up to the frames");
+    assert_eq!(report.total().contexts, 9, "a killed process is still there");
     for limit in report.entries().iter().filter_map(|entry| entry.stats.limit) {
         assert!(limit.peak <= limit.max, "a budget was overrun");
     }
     assert_eq!(SYSTEM.check(), Ok(()));
-    request::finish(request, DMA.wait())
+    request::finish(request);
+    Ok(())
 }
 
-/// `reserved` is the frames that were in use after boot.
-fn verify_no_leak(reserved: usize) {
-    KERNEL.trim();
-    SERVERS.wait().iter().for_each(|server| server.memory.trim());
-    let (frames, in_use) = (FRAMES.counts(), FRAMES.in_use());
-    println!("frames: {} granted, {} returned, {in_use} in use", frames.granted, frames.returned);
-    assert_eq!(in_use, reserved, "a frame never came back");
-    let pages = DMA.wait().usage();
-    println!("DMA pages: {pages:?}");
-    assert!(pages.peak > 0 && pages.largest_free == pages.capacity, "a page never came back");
+/// `idle` is the frames that were in use before there was a container.
+fn shut_down(services: Services, idle: usize) {
+    [&services.httpd, &services.postgres].into_iter().for_each(process::kill);
+    drop(services);
+    assert!(USER.children().any(|it| it.label() == "database"), "its pages should keep it");
+    while cache::evict_under(&USER) {}
+    SYSTEM.trim();
+    assert_eq!(USER.children().count(), 0);
+    assert_eq!(memory::frames_in_use(), idle, "a frame never came back");
 }

@@ -1,65 +1,63 @@
 //! A read from a disk. Its memory is charged to its process, and travels with it.
 
 use crate::irq_lock::IrqLock;
-use crate::memory::{Dma, KERNEL, Memory};
-use crate::process::Process;
-use memcx::{AllocError, Bump, Config, Data, Owned, Root, shared, source::Region};
+use crate::memory::{Budget, DMA};
+use crate::pressure;
+use memcx::shared::{self, Loan};
+use memcx::{AllocError, Bump, Config, Data, Owned, Root};
 
 const SECTOR: usize = 512;
 
-struct Read<'cx> {
+/// Sometimes too long for the keeper, so that the pool takes another frame.
+pub struct Extents;
+
+impl Data for Extents {
+    type Of<'cx> = &'cx [usize];
+}
+
+pub struct Read<'cx> {
     number: usize,
-    /// Sometimes too long for the keeper, so that the pool takes more frames.
-    extents: &'cx [usize],
-    /// In a child context, on the DMA pages.
-    sector: &'cx mut [u8],
+    /// A private tree, which takes no lock for a chunk, and has a line in reports.
+    pool: Owned<Root<Loan<'cx, IrqLock>, Bump>, Extents>,
+    sector: shared::Vec<'static, u8, IrqLock>,
 }
 
 impl Data for Read<'static> {
     type Of<'cx> = Read<'cx>;
 }
 
-/// It is `Send`, so either CPU can finish it.
-pub struct Request {
-    /// One chunk of the process's own context.
-    path: shared::String<'static, IrqLock>,
-    /// A private pool of whole frames, which takes no lock for a chunk.
-    pool: Owned<Root<&'static Memory, Bump>, Read<'static>>,
+/// It keeps its process's context, and is `Send`, so either CPU can finish it.
+pub type Request = Owned<Budget, Read<'static>>;
+
+fn extents(number: usize) -> core::ops::Range<usize> {
+    number..number + number % 6 * 100
 }
 
-fn path_in(memory: &Memory, number: usize) -> Result<shared::String<'_, IrqLock>, AllocError> {
-    let mut path = shared::String::new_in(memory);
-    path.push_fmt(format_args!("/data/{number}"))?;
-    Ok(path)
+fn sector(number: usize) -> impl Iterator<Item = u8> {
+    (0..SECTOR).map(move |at| (number ^ at) as u8)
 }
 
-pub fn begin(
-    process: &'static Process,
-    dma: &'static Dma,
-    number: usize,
-) -> Result<Request, AllocError> {
-    let root = Root::with(&process.memory, Config::bump("request").id(number as u32))?;
-    let pool = Owned::new(root, |cx| {
-        let device = cx.child_in(dma, Config::bump("dma"))?.leak();
-        Ok::<_, AllocError>(Read {
-            number,
-            extents: cx.alloc_slice_fill_with(number % 8 * 100, |at| number + at)?,
-            sector: device.alloc_slice_fill_with(SECTOR, |at| (number ^ at) as u8)?,
-        })
-    })?;
-    Ok(Request { path: path_in(&process.memory, number)?, pool })
-}
-
-/// Checks all that `begin` wrote, allocates in the pool again, and frees everything.
-pub fn finish(Request { path, mut pool }: Request, dma: &Dma) -> Result<(), AllocError> {
-    pool.with_mut(|cx, read| {
-        let number = read.number;
-        assert_eq!(path.as_str(), path_in(&KERNEL, number)?.as_str());
-        assert!(read.extents.iter().copied().eq(number..number + number % 8 * 100));
-        assert!(dma.contains(core::ptr::NonNull::from(&read.sector[0])));
-        let reply = cx.alloc_slice_copy(read.sector)?;
-        assert!(reply.iter().copied().eq((0..SECTOR).map(|at| (number ^ at) as u8)));
-        assert_eq!(cx.check(), Ok(()));
-        Ok(())
+pub fn begin(process: &Budget, number: usize) -> Result<Request, AllocError> {
+    let mut buffer = shared::Vec::with_capacity_in(SECTOR, &DMA)?;
+    buffer.extend(sector(number))?;
+    Owned::new(process.clone(), |memory| {
+        let pool = pressure::with_room(memory, || {
+            let root = memory.root(Config::bump("request").id(number as u32))?;
+            Owned::new(root, |cx| {
+                cx.alloc_slice_fill_with(extents(number).len(), |at| number + at).map(|it| &*it)
+            })
+        })?;
+        Ok(Read { number, pool, sector: buffer })
     })
+}
+
+/// Checks all that `begin` wrote, and frees everything.
+pub fn finish(mut request: Request) {
+    request.with_mut(|_, read| {
+        assert!(read.sector.iter().copied().eq(sector(read.number)));
+        read.pool.with_mut(|cx, list| {
+            assert!(list.iter().copied().eq(extents(read.number)));
+            assert_eq!(cx.check(), Ok(()));
+        });
+    });
 }

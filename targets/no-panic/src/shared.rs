@@ -1,11 +1,11 @@
 //! The operations of shared contexts, their collections, and the router.
 
 use crate::contexts::{Item, Sink, any_layout};
-use crate::{any, any_config, keep};
+use crate::{any, any_config, any_memory, keep};
 use core::{alloc::GlobalAlloc, fmt, fmt::Write, hint::black_box};
 use memcx::router::{Router, Slot};
-use memcx::source::{Bounds, Pages, Request};
-use memcx::{AllocError, BlockSource, Config, Kind, Root, SharedContext, shared};
+use memcx::source::{Arena, Banks, Bounds, Pages, Request};
+use memcx::{AllocError, BlockSource, Config, Kind, Root, SharedContext, SharedRef, shared};
 
 /// A `static` in an unknown state.
 fn any_static<T>() -> Option<&'static T> {
@@ -15,6 +15,10 @@ fn any_static<T>() -> Option<&'static T> {
 pub fn create<K: Kind>(config: Config<K>) -> Option<()> {
     keep(<SharedContext>::new(any_static::<Pages>()?, any_config(config)));
     keep(any_static::<SharedContext>()?.child(any_config(config)));
+    keep(any_static::<SharedContext>()?.child_in(any_static::<Banks>()?, any_config(config)));
+    keep(any_static::<SharedContext>()?.spawn(any_config(config), any()));
+    keep(any_static::<SharedRef>()?.spawn(any_config(config), any()));
+    keep(any_static::<SharedContext>()?.root(any_config(config)));
     Some(())
 }
 
@@ -28,12 +32,22 @@ pub fn exercise() -> Option<()> {
     keep(lend(cx));
     keep(inspect(cx));
     global(cx);
+    keep(pressure(cx, any_static()?));
+    keep(any_static::<Banks>()?.add(any_memory()));
+    keep(any_static::<Arena>()?.init(any_memory()));
 
     let router = black_box(Router::new(any_static::<SharedContext>()?, Slot::new()));
     keep(router.scope(cx, any::<Item>));
     keep(black_box(&router).status());
     global(black_box(&router));
     Some(())
+}
+
+fn pressure(cx: &SharedContext, process: &SharedRef) -> Result<(), AllocError> {
+    keep((process.clone(), process.label(), process.id(), cx.covers(process)));
+    cx.children().for_each(keep);
+    keep(Root::with(process.clone(), any_config(Config::bump(any())))?);
+    cx.retry(|| raw(cx), |shortage| black_box(shortage).bytes == any())
 }
 
 fn raw(cx: &SharedContext) -> Result<(), AllocError> {

@@ -62,7 +62,7 @@ pub fn bustle_spawned(
         let mut rng = Rng::with_seed(seed);
         for turn in (seed as usize * 5..).take(turns) {
             let picked = rng.choice(&*table.lock().unwrap()).cloned();
-            let cx: &Shared = picked.as_ref().map_or(top, |it| it);
+            let Some(cx) = &picked.or_else(|| plan.spawn(top).ok()) else { continue };
             let size = rng.usize(..largest);
             let evict = || {
                 let mut table = table.lock().unwrap();
@@ -70,8 +70,7 @@ pub fn bustle_spawned(
             };
             match turn % 9 {
                 0 | 4 => {
-                    let parent = picked.as_ref().filter(|_| rng.bool());
-                    let child = parent.map_or_else(|| plan.spawn(top), |it| plan.spawn_below(it));
+                    let child = if rng.bool() { plan.spawn(top) } else { plan.spawn_below(cx) };
                     table.lock().unwrap().extend(child);
                 }
                 1 => {
@@ -81,7 +80,7 @@ pub fn bustle_spawned(
                 2 | 7 => {
                     let Ok(root) = plan.root_in(cx) else { continue };
                     _ = memcx::Vec::new_in(&root).resize(size, 0_u8);
-                    if picked.is_some() && rng.bool() {
+                    if rng.bool() {
                         std::mem::forget(root);
                     }
                 }
