@@ -58,7 +58,8 @@
 //! | give back what an idle context holds | [`Context::trim`] |
 //! | see who holds the memory | [`Context::stats`], [`Context::report`] |
 //! | allocate in an interrupt, or hold secrets | [`Flags`], [`lock`] |
-//! | serve C code | [`palloc`] |
+//! | serve a C library's hooks | [`palloc`] |
+//! | give a C program the functions of `memcx.h` | [`capi`] |
 //! | find misuse | [`Context::check`], and the features `checks` and `testing` |
 //!
 //! # Failure
@@ -95,6 +96,7 @@ extern crate std;
 #[cfg(any(memcx_allocator, feature = "allocator-api2-02"))]
 mod allocator;
 mod base;
+pub mod capi;
 mod collections;
 mod config;
 mod context;

@@ -1,6 +1,6 @@
 //! What a check can find wrong.
 
-use core::fmt;
+use core::{ffi::CStr, fmt};
 
 /// What [`check`](crate::Context::check) found, and in which context.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,20 +43,26 @@ pub enum Fault {
     Overrun,
 }
 
+impl Fault {
+    pub(crate) fn text(self) -> &'static CStr {
+        match self {
+            Self::Tree => c"the links to its children are broken",
+            Self::BlockList => c"its list of blocks is broken",
+            Self::BlockCount => c"a block's count of live chunks is wrong",
+            Self::Cursor => c"the place for the next chunk is outside its blocks",
+            Self::FreeList => c"a free list is broken",
+            Self::Limit => c"a limit's count of bytes is wrong",
+            Self::DoubleFree => c"a chunk was freed twice",
+            Self::WrongLayout => c"a chunk was freed or resized with the wrong layout",
+            Self::ForeignChunk => c"it was given a chunk of another context",
+            Self::Overrun => c"something wrote past the end of a chunk",
+        }
+    }
+}
+
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Tree => "the links to its children are broken",
-            Self::BlockList => "its list of blocks is broken",
-            Self::BlockCount => "a block's count of live chunks is wrong",
-            Self::Cursor => "the place for the next chunk is outside its blocks",
-            Self::FreeList => "a free list is broken",
-            Self::Limit => "a limit's count of bytes is wrong",
-            Self::DoubleFree => "a chunk was freed twice",
-            Self::WrongLayout => "a chunk was freed or resized with the wrong layout",
-            Self::ForeignChunk => "it was given a chunk of another context",
-            Self::Overrun => "something wrote past the end of a chunk",
-        })
+        f.write_str(self.text().to_str().unwrap_or_default())
     }
 }
 

@@ -22,6 +22,10 @@ pub const ACTIVE: bool = cfg!(any(feature = "checks", feature = "valgrind", memc
 /// The room after the guard for the chunk's entry in the ledger.
 pub const LEDGER_ENTRY: usize = if cfg!(feature = "checks") { 4 * WORD } else { 0 };
 
+/// The least that comes before the user's bytes in a chunk from `palloc`. Under `checks` its last words
+/// outlast the chunk, so they lie beyond any links that a cutter writes into a free one.
+pub const FRONT: usize = if cfg!(feature = "checks") { 8 * WORD } else { 2 * WORD };
+
 /// What the `checks` feature fills freed and reset memory with.
 const FREED: u8 = 0xDD;
 

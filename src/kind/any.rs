@@ -8,7 +8,7 @@ use super::bump;
 #[cfg(target_pointer_width = "64")]
 use super::classes::fast_path;
 use super::cutter::{Body, Cutter};
-use super::dispatch::{Dispatch, IS_MERGING_DIRECT, Kind};
+use super::dispatch::{Dispatch, IS_MERGING_DIRECT, Kind, ops_of};
 use super::driver;
 use super::merging::Merging;
 use crate::base::error::Result;
@@ -139,6 +139,89 @@ impl Dispatch for AnyKind {
             // SAFETY: the header has its table.
             unsafe { (header.ops().tidy)(header, Private) }
         }
+    }
+
+    unsafe fn trim(header: &Header, out: &mut Outgoing) {
+        super::trim(header, out);
+    }
+}
+
+/// As `AnyKind`, but its slow paths always go through the header's table. Code that serves private and
+/// shared contexts uses this, so that a program with only shared ones links no private driver.
+pub(crate) struct Tabled;
+
+impl Kind for Tabled {}
+
+impl Tabled {
+    /// Makes a header of `AnyKind` one of this kind too.
+    #[inline(always)]
+    pub fn admit(header: &Header) {
+        if is_direct(header) {
+            // SAFETY: the header merges.
+            unsafe { header.set_ops(ops_of::<Merging>()) }
+        }
+    }
+}
+
+impl Dispatch for Tabled {
+    const NAME: &'static str = AnyKind::NAME;
+
+    type Bounded = Merging;
+    type Ample = Merging;
+    type Shared = Merging;
+
+    #[inline(always)]
+    unsafe fn erase(_: &Header) {}
+
+    #[inline(always)]
+    unsafe fn alloc(header: &Header, layout: Layout, mode: AllocMode) -> Result<NonNull<u8>> {
+        // SAFETY: the header has its table.
+        unsafe { (header.ops().alloc)(header, Private, layout, mode) }
+    }
+
+    #[inline(always)]
+    unsafe fn free(header: &Header, ptr: NonNull<u8>, layout: Layout) {
+        // SAFETY: the header has its table, and the contract is the same.
+        unsafe { (header.ops().free)(header, Private, ptr, layout) }
+    }
+
+    #[inline(always)]
+    unsafe fn realloc(
+        header: &Header,
+        ptr: NonNull<u8>,
+        [old, new]: [Layout; 2],
+        mode: AllocMode,
+    ) -> Result<NonNull<u8>> {
+        // SAFETY: the header has its table, and the contract is the same.
+        unsafe { (header.ops().realloc)(header, Private, ptr, old, new, mode) }
+    }
+
+    #[inline(always)]
+    unsafe fn alloc_fast(header: &Header, layout: Layout) -> Option<NonNull<u8>> {
+        // SAFETY: the header is of that kind too.
+        unsafe { AnyKind::alloc_fast(header, layout) }
+    }
+
+    #[inline(always)]
+    unsafe fn free_fast(header: &Header, chunk: NonNull<u8>, layout: Layout) -> bool {
+        // SAFETY: the header is of that kind too, and the contract is the same.
+        unsafe { AnyKind::free_fast(header, chunk, layout) }
+    }
+
+    #[inline(always)]
+    unsafe fn resize_fast(header: &Header, chunk: NonNull<u8>, old: Layout, new: Layout) -> bool {
+        // SAFETY: the header is of that kind too, and the contract is the same.
+        unsafe { AnyKind::resize_fast(header, chunk, old, new) }
+    }
+
+    unsafe fn reset(header: &Header) {
+        // SAFETY: the header has its table, and the contract is the same.
+        unsafe { (header.ops().reset)(header) }
+    }
+
+    unsafe fn tidy(header: &Header) {
+        // SAFETY: the header has its table.
+        unsafe { (header.ops().tidy)(header, Private) }
     }
 
     unsafe fn trim(header: &Header, out: &mut Outgoing) {

@@ -67,7 +67,7 @@ unsafe fn free<C: Cutter>(header: &Header, _: Private, ptr: NonNull<u8>, layout:
 
 /// The table for a private context with the cutter `C`.
 #[inline(always)]
-const fn ops_of<C: Cutter>() -> &'static Ops {
+pub(super) const fn ops_of<C: Cutter>() -> &'static Ops {
     &const {
         Ops {
             alloc: alloc::<C>,

@@ -7,12 +7,18 @@
 use super::header::Header;
 use crate::base::arith::{GRAIN, dangling, round_up};
 use crate::base::fault::{Corruption, Fault};
-use crate::base::poison::{LEDGER_ENTRY, close, guard_end, load, open, pad, reveal, store};
+use crate::base::poison::{
+    FRONT, LEDGER_ENTRY, close, fill, guard_end, load, open, pad, reveal, store,
+};
 use core::{alloc::Layout, cell::Cell, ptr::NonNull};
 
 const _: () = assert!(round_up(size_of::<Entry>(), GRAIN) == LEDGER_ENTRY);
 
 const GUARD: u8 = 0xFD;
+
+/// Beside the logarithm in a seal: the chunk is from `palloc`, and its front is not to be filled. That
+/// names the context to ask if the chunk is freed again.
+const HAS_FRONT: usize = 0x80;
 
 type Link = Option<NonNull<Entry>>;
 
@@ -20,7 +26,7 @@ type Link = Option<NonNull<Entry>>;
 struct Entry {
     below: [Link; 2],
     size: usize,
-    /// A checksum of the rest, over a byte that holds the logarithm of the alignment.
+    /// A checksum of the rest, over a byte that holds the logarithm of the alignment and `HAS_FRONT`.
     seal: usize,
 }
 
@@ -72,6 +78,12 @@ impl Found {
 
     fn chunk(&self) -> usize {
         self.at.addr().get() - guard_end(self.entry.size)
+    }
+
+    /// The bytes at the chunk's start that outlast it.
+    fn front(&self) -> usize {
+        let has_front = self.entry.seal & HAS_FRONT != 0;
+        if has_front { FRONT.max(1 << (self.entry.seal & (HAS_FRONT - 1))) } else { 0 }
     }
 
     fn guard(&self) -> NonNull<[u8]> {
@@ -162,6 +174,19 @@ impl Ledger {
         }
     }
 
+    /// Has the front of a live chunk from `palloc` outlast it.
+    pub fn keep_front(&self, chunk: NonNull<u8>) {
+        if let Ok((_, Some(mut found))) = self.find(chunk.addr().get()) {
+            found.entry.seal |= HAS_FRONT;
+            found.write();
+        }
+    }
+
+    /// The bytes at the start of a live chunk that are to outlast it.
+    pub fn front_of(&self, chunk: NonNull<u8>) -> usize {
+        self.find(chunk.addr().get()).ok().and_then(|(_, found)| found).map_or(0, |it| it.front())
+    }
+
     /// Takes a chunk's entry out, and returns its padded layout. After a misuse it keeps the
     /// fault and returns `None`, and the chunk must be left alone.
     pub fn remove(&self, header: &Header, chunk: NonNull<u8>, layout: Layout) -> Option<Layout> {
@@ -198,7 +223,7 @@ impl Ledger {
                 chunk == self.last_freed.get() || header.blocks().block_around(ptr).is_some();
             return Err(if ours { Fault::DoubleFree } else { Fault::ForeignChunk });
         };
-        if (found.entry.size, found.entry.seal & 0xFF)
+        if (found.entry.size, found.entry.seal & (HAS_FRONT - 1))
             != (layout.size(), layout.align().trailing_zeros() as usize)
         {
             return Err(Fault::WrongLayout);
@@ -213,13 +238,14 @@ impl Ledger {
 
     /// Verifies every live chunk, and returns the first fault ever seen.
     pub fn verify(&self, header: &Header) -> Result<(), Corruption> {
-        if let Err(fault) = self.verify_entries() {
+        if let Err(fault) = self.walk(Found::verify_guard) {
             self.note(header, fault);
         }
         self.first_fault.get().map_or(Ok(()), Err)
     }
 
-    fn verify_entries(&self) -> Result<(), Fault> {
+    /// `visit` may overwrite the chunk that it is shown, with its entry.
+    fn walk(&self, visit: impl Fn(&Found) -> Result<(), Fault>) -> Result<(), Fault> {
         // Each level takes a bit of the hash, and leaves at most one link waiting.
         let mut waiting = heapless::Vec::<NonNull<Entry>, { usize::BITS as usize + 2 }>::new();
         let mut links = [self.root.get(), None];
@@ -230,14 +256,23 @@ impl Ledger {
             let Some(at) = waiting.pop() else { return Ok(()) };
             // SAFETY: `at` is the root or a link in a sealed entry.
             let found = unsafe { Found::read(at) }?;
-            found.verify_guard()?;
+            visit(&found)?;
             links = found.entry.below;
         }
     }
 
-    /// Verifies and forgets every chunk. A fault is kept for the next `check`.
-    pub fn clear(&self, header: &Header) {
+    /// Verifies, fills and forgets every chunk. A fault is kept for the next `check`.
+    ///
+    /// # Safety
+    /// No chunk is used again.
+    pub unsafe fn clear(&self, header: &Header) {
         let _ = self.verify(header);
+        let _ = self.walk(|found| {
+            let len = guard_end(found.entry.size) - found.front();
+            // SAFETY: these bytes lead up to the entry, in a chunk that is given up.
+            unsafe { fill(found.at.cast::<u8>().sub(len), len) };
+            Ok(())
+        });
         self.root.set(None);
     }
 

@@ -18,6 +18,14 @@ impl Ledger {
     pub unsafe fn enter(&self, _: NonNull<u8>, _: Layout) {}
 
     #[inline(always)]
+    pub fn keep_front(&self, _: NonNull<u8>) {}
+
+    #[inline(always)]
+    pub fn front_of(&self, _: NonNull<u8>) -> usize {
+        0
+    }
+
+    #[inline(always)]
     pub fn remove(&self, _: &Header, _: NonNull<u8>, layout: Layout) -> Option<Layout> {
         poison::pad(layout).ok()
     }
@@ -32,8 +40,10 @@ impl Ledger {
         Ok(())
     }
 
+    /// # Safety
+    /// None is needed; this matches the real ledger.
     #[inline(always)]
-    pub fn clear(&self, _: &Header) {}
+    pub unsafe fn clear(&self, _: &Header) {}
 
     #[inline(always)]
     pub fn inherit(&self, _: &Self) {}

@@ -4,7 +4,7 @@ use crate::base::arith::{self, WORD};
 use crate::base::poison;
 use core::ptr::NonNull;
 
-/// Ends a context's use of some memory, before the source or a reset reuses it.
+/// Ends a context's use of some memory, before it goes back to the source.
 ///
 /// # Safety
 /// The `len` bytes at `start` are writable and unused.
@@ -17,6 +17,20 @@ pub unsafe fn scrub(start: NonNull<u8>, len: usize, wipes: bool) {
             wipe(start, len);
         }
     }
+}
+
+/// Ends the use of a keeper's payload at a reset. The ledger has filled the chunks in it.
+///
+/// # Safety
+/// As for `scrub`.
+#[inline(always)]
+pub unsafe fn close_payload(start: NonNull<u8>, len: usize, wipes: bool) {
+    if wipes {
+        poison::open(start, len);
+        // SAFETY: the bytes are writable and unused.
+        unsafe { wipe(start, len) };
+    }
+    poison::close(start, len);
 }
 
 /// Zeroes memory, with writes that the compiler cannot drop.

@@ -27,6 +27,7 @@ struct StoredCalls {
     finish: unsafe fn(StoredRef<'_>, NonNull<u8>, Layout, bool),
     /// It is here, and not in the front, to save a word in the keeper.
     is_bounded: bool,
+    is_linked: bool,
 }
 
 impl<S: BlockSource> Locate for Stored<S> {
@@ -40,8 +41,12 @@ impl<S: BlockSource> Locate for Stored<S> {
 }
 
 impl<S: BlockSource> Stored<S> {
-    const BOUNDED: StoredCalls =
-        StoredCalls { source: Calls::of::<Self>(), finish: Self::finish, is_bounded: true };
+    const BOUNDED: StoredCalls = StoredCalls {
+        source: Calls::of::<Self>(),
+        finish: Self::finish,
+        is_bounded: true,
+        is_linked: false,
+    };
     const AMPLE: StoredCalls = StoredCalls { is_bounded: false, ..Self::BOUNDED };
 
     /// `hints` are the source's.
@@ -108,6 +113,7 @@ impl<S: Linked> Stored<S> {
             this.downcast::<S>().unlink();
             Self::finish(this, keeper, layout, wipe);
         },
+        is_linked: true,
         ..Self::BOUNDED
     };
 
@@ -191,6 +197,12 @@ impl<'a> StoredRef<'a> {
     #[inline(always)]
     pub fn is_bounded(self) -> bool {
         usize::BITS < 64 || self.front().calls.is_bounded
+    }
+
+    /// Whether `Stored::note_linked` has been called on it.
+    #[inline(always)]
+    pub fn is_linked(self) -> bool {
+        self.front().calls.is_linked
     }
 
     /// Releases the keeper that holds this source, then drops the source, which may panic.

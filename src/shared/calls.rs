@@ -4,6 +4,7 @@
 //! only those that it declares a context of.
 
 use super::context::SharedContext;
+use super::erased::Erased;
 use super::life::NotCreated;
 use crate::base::error::{AllocError, Result};
 use crate::kind::driver::{self, Access};
@@ -17,50 +18,56 @@ use crate::source::contract::Hints;
 use core::{alloc::Layout, ptr::NonNull};
 
 type Chunk = NonNull<u8>;
-type Create<L> = unsafe fn(
-    &SharedContext<L>,
-    Option<&Header>,
-    Hints,
-    usize,
-) -> core::result::Result<(), NotCreated>;
-type Realloc<L> =
-    unsafe fn(&Header, &SharedContext<L>, Chunk, Layout, Layout, AllocMode) -> Result<Chunk>;
+type Create =
+    unsafe fn(Erased, Option<&Header>, Hints, usize) -> core::result::Result<(), NotCreated>;
+type Realloc = unsafe fn(&Header, Erased, Chunk, Layout, Layout, AllocMode) -> Result<Chunk>;
 
-/// Each entry is given a context with this table, or the header of one, or both. It has the
+/// Each entry is given a live context with this table, or the header of one, or both. It has the
 /// contract of the driver's or the cutter's function of that name.
-pub(super) struct Calls<L: Lock + 'static> {
-    pub create: Create<L>,
-    pub take: unsafe fn(&Header, &SharedContext<L>, Layout) -> Option<Chunk>,
-    pub grow: unsafe fn(&Header, &SharedContext<L>, Layout, AllocMode) -> Result<Chunk>,
-    pub free: unsafe fn(&Header, &SharedContext<L>, Chunk, Layout),
-    pub realloc: Realloc<L>,
+pub(super) struct Calls {
+    pub create: Create,
+    pub take: unsafe fn(&Header, Erased, Layout) -> Option<Chunk>,
+    pub grow: unsafe fn(&Header, Erased, Layout, AllocMode) -> Result<Chunk>,
+    pub free: unsafe fn(&Header, Erased, Chunk, Layout),
+    pub realloc: Realloc,
     pub retire_spares: unsafe fn(&Header, &mut Outgoing),
     pub reset: unsafe fn(&Header),
+    #[cfg(feature = "checks")]
+    pub locked: unsafe fn(Erased, &mut dyn FnMut()),
 }
 
-impl<L: Lock> Calls<L> {
-    pub const fn of<C: Cutter>() -> &'static Self {
+impl Calls {
+    pub const fn of<C: Cutter, L: Lock + 'static>() -> &'static Self {
         &const {
             Self {
-                create: SharedContext::create::<C>,
-                // SAFETY: each entry has the contract of the function that it calls.
-                take: |header, this, layout| unsafe { driver::take::<C, _>(header, this, layout) },
-                // SAFETY: as for `take`.
+                // SAFETY: each entry has the contract of the function that it calls, and is given a
+                // context with this lock.
+                create: |this, parent, hints, extra| unsafe {
+                    this.typed::<L>().create::<C>(parent, hints, extra)
+                },
+                // SAFETY: as for `create`.
+                take: |header, this, layout| unsafe {
+                    driver::take::<C, _>(header, this.typed::<L>(), layout)
+                },
+                // SAFETY: as for `create`.
                 grow: |header, this, layout, mode| unsafe {
-                    driver::grow::<C, _>(header, this, layout, mode)
+                    driver::grow::<C, _>(header, this.typed::<L>(), layout, mode)
                 },
-                // SAFETY: as for `take`.
+                // SAFETY: as for `create`.
                 free: |header, this, ptr, layout| unsafe {
-                    driver::wipe_and_free::<C, _>(header, this, ptr, layout)
+                    driver::wipe_and_free::<C, _>(header, this.typed::<L>(), ptr, layout)
                 },
-                // SAFETY: as for `take`.
+                // SAFETY: as for `create`.
                 realloc: |header, this, ptr, old, new, mode| unsafe {
-                    driver::realloc::<C, _>(header, this, ptr, old, new, mode)
+                    driver::realloc::<C, _>(header, this.typed::<L>(), ptr, old, new, mode)
                 },
                 // SAFETY: the table is given only headers with this cutter.
                 retire_spares: |header, out| C::retire_spares(unsafe { Body::around(header) }, out),
                 // SAFETY: the header has this cutter, and the entry has the cutter's contract.
                 reset: |header| unsafe { C::reset(Body::around(header)) },
+                #[cfg(feature = "checks")]
+                // SAFETY: as for `create`.
+                locked: |this, work| unsafe { this.typed::<L>() }.with_lock(work),
             }
         }
     }

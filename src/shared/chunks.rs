@@ -28,7 +28,7 @@ impl<L: Lock> SharedContext<L> {
     pub unsafe fn free(&self, ptr: NonNull<u8>, layout: Layout) {
         if let Some(header) = self.header().filter(|_| layout.size() != 0) {
             // SAFETY: the table and the header are the context's own, and the chunk is given up.
-            unsafe { (self.calls().free)(header, self, ptr, layout) }
+            unsafe { (self.calls().free)(header, self.erase(), ptr, layout) }
         }
     }
 
@@ -55,12 +55,12 @@ impl<L: Lock> SharedContext<L> {
     #[inline(never)]
     pub(crate) fn alloc_slow(&self, layout: Layout, mode: AllocMode) -> Result<NonNull<u8>> {
         let is_new = self.header().is_none();
-        let header = self.header_or_create()?;
+        let header = self.header_for(layout.size())?;
         if is_new && let Some(chunk) = self.alloc_at_once(layout) {
             return Ok(chunk);
         }
         // SAFETY: the table and the header are the context's own, and the layout has a size.
-        unsafe { (self.calls().grow)(header, self, layout, mode) }
+        unsafe { (self.calls().grow)(header, self.erase(), layout, mode) }
     }
 }
 
@@ -74,7 +74,7 @@ unsafe impl<L: Lock> Chunks for SharedContext<L> {
             return Some(dangling(layout.align()));
         }
         // SAFETY: the table and the header are the context's own.
-        unsafe { (self.calls().take)(self.header()?, self, layout) }
+        unsafe { (self.calls().take)(self.header()?, self.erase(), layout) }
     }
 
     #[inline]
@@ -99,7 +99,7 @@ unsafe impl<L: Lock> Chunks for SharedContext<L> {
         match self.header() {
             // SAFETY: the table and the header are the context's own, and the contract is the same.
             Some(header) if old.size() != 0 => unsafe {
-                (self.calls().realloc)(header, self, chunk, old, new, mode)
+                (self.calls().realloc)(header, self.erase(), chunk, old, new, mode)
             },
             _ => self.alloc_on(new, mode),
         }

@@ -2,6 +2,7 @@
 
 use super::calls::Calls;
 use super::charge::AboveCalls;
+use super::erased::{Erased, Front};
 use super::retry::Shortages;
 use crate::config::{Config, ErasedConfig};
 use crate::kind::Kind;
@@ -10,9 +11,7 @@ use crate::raw::header::Header;
 use crate::raw::source_ref::SourceRef;
 use crate::raw::status::Marks;
 use crate::source::contract::BlockSource;
-#[cfg(not(memcx_no_atomics))]
-use core::sync::atomic::{AtomicPtr, Ordering};
-use core::{cell::UnsafeCell, iter, num::NonZero, ptr, ptr::NonNull};
+use core::{cell::Cell, cell::UnsafeCell, iter, num::NonZero, ptr, ptr::NonNull};
 
 /// A context that tasks, interrupts and CPUs share. It can be a `static`, and so can its children.
 ///
@@ -40,22 +39,17 @@ use core::{cell::UnsafeCell, iter, num::NonZero, ptr, ptr::NonNull};
 /// | the lock `L` | To allocate, free or resize, each hold of it takes a bounded number of steps, and one for each limit. A `Slab` whose chunks have no word adds a search of its blocks. The source, copies and wipes run outside it, and so does all of your code. Which contexts share a lock is not promised. |
 /// | kinds | A [`Slab`](crate::Slab) has its slots. Every other kind merges, since nothing is freed by a reset. |
 /// | creation | At first use or at [`init`](Self::init). Until then it takes no memory, and is in no report. |
-/// | limits | It always has one, which is `usize::MAX` unless its `Config` sets one. While CPUs race, each may briefly hold one block that is not charged, and under a limit the room for a growth that is being tried counts as held. |
+/// | limits | It always has one, which is `usize::MAX` unless its `Config` sets one. While CPUs race, each may briefly hold one block that is not charged, and a block or a growth that is being asked for counts as held, in the peak too. |
 /// | as a source | It passes the real source's blocks on, and counts them as held here. Before it refuses one it gives back its own empty block. |
 /// | [`WIPE`](crate::Flags::WIPE) | As in a private context. A context that draws on it has the flag too. |
 /// | [`NO_GROW`](crate::Flags::NO_GROW) | Covers chunks, not lent blocks. Creation needs the source, so call `init` first. |
-// The router keeps a mark in the lowest bit of its address, which AVR would not align.
-#[repr(align(2))]
+// The router and `palloc` keep marks in the two lowest bits of its address.
+#[repr(C, align(4))]
 pub struct SharedContext<L: Lock + 'static = DefaultLock> {
-    /// Null until it is created, and then never changed.
-    ///
-    /// Invariant: a live header with the cutter of `calls`, a limit of its own and the provenance
-    /// of its keeper, whose parent is `parent`'s unless this is a top. Its annex follows its
-    /// limit. The tree's lock guards all that changes in it.
-    #[cfg(not(memcx_no_atomics))]
-    header: AtomicPtr<Header>,
-    #[cfg(memcx_no_atomics)]
-    header: core::cell::Cell<*mut Header>,
+    /// Invariant: its table is for this `L`. Its header, once there is one, is live, and has the cutter
+    /// of that table, a limit of its own with an annex behind it, and the provenance of its keeper. The
+    /// header's parent is `parent`'s unless this is a top. The tree's lock guards all that changes in it.
+    front: Front,
     /// Invariant: it has a limit, and no `WIPE`. Only the size of that limit changes, under the
     /// lock.
     config: UnsafeCell<ErasedConfig>,
@@ -67,15 +61,26 @@ pub struct SharedContext<L: Lock + 'static = DefaultLock> {
     source: SourceRef<'static>,
     /// Set if the top is spawned.
     above: Option<&'static AboveCalls<L>>,
-    /// The lock guards it.
+    /// The lock guards it. It also makes the type invariant in `L`, a subtype of which could lock in
+    /// another way.
     shortages: UnsafeCell<Shortages<L>>,
-    /// It also makes the type invariant in `L`, a subtype of which could lock in another way.
-    calls: &'static Calls<L>,
     /// Its config or an ancestor's has `WIPE`.
     asks_to_wipe: bool,
     /// It asks to, or its parent or its source wipes. It is written once, before the header is published.
     wipes: UnsafeCell<bool>,
+    /// The lock guards it.
+    maker: Cell<Maker>,
     lock: L,
+}
+
+/// Whose a context is.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Maker {
+    Rust,
+    /// A C program has its handle, or one of its handles.
+    C,
+    /// That program has deleted it, so its name may be gone. A walker may still have a handle.
+    DeletedByC,
 }
 
 // SAFETY: the lock guards all that changes, and the source is `Sync`.
@@ -164,19 +169,16 @@ impl<L: Lock> SharedContext<L> {
         let limit = Some(if let Some(max) = config.limit { max } else { usize::MAX });
         let status = config.status.without(Marks::WIPE);
         Self {
-            #[cfg(not(memcx_no_atomics))]
-            header: AtomicPtr::new(ptr::null_mut()),
-            #[cfg(memcx_no_atomics)]
-            header: core::cell::Cell::new(ptr::null_mut()),
+            front: Front::new(Calls::of::<K::Shared, L>()),
             config: UnsafeCell::new(ErasedConfig { limit, status, ..config }),
             top,
             parent,
             source,
             above,
             shortages: UnsafeCell::new(Shortages::new(above)),
-            calls: Calls::of::<K::Shared>(),
             asks_to_wipe: inherits_wipe || config.status.has(Marks::WIPE),
             wipes: UnsafeCell::new(false),
+            maker: Cell::new(Maker::Rust),
             lock: L::INIT,
         }
     }
@@ -275,25 +277,20 @@ impl<L: Lock> SharedContext<L> {
     /// lock, which must not be held here.
     #[inline(always)]
     pub(super) fn header(&self) -> Option<&Header> {
-        #[cfg(not(memcx_no_atomics))]
-        // SAFETY: the header is live for as long as this handle.
-        return unsafe { self.header.load(Ordering::Acquire).as_ref() };
-        #[cfg(memcx_no_atomics)]
-        // SAFETY: the lock is held.
-        self.with_lock(|| unsafe { self.header_under_lock() })
+        if cfg!(memcx_no_atomics) {
+            // SAFETY: the lock is held.
+            return self.with_lock(|| unsafe { self.header_under_lock() });
+        }
+        // SAFETY: the target has atomics.
+        unsafe { self.front.header() }
     }
 
     /// # Safety
     /// The lock is held.
     #[inline(always)]
     pub(super) unsafe fn header_under_lock(&self) -> Option<&Header> {
-        #[cfg(not(memcx_no_atomics))]
-        return self.header();
-        #[cfg(memcx_no_atomics)]
-        // SAFETY: the header is live for as long as this handle.
-        unsafe {
-            self.header.get().as_ref()
-        }
+        // SAFETY: the lock is held.
+        unsafe { self.front.header() }
     }
 
     /// # Safety
@@ -305,10 +302,8 @@ impl<L: Lock> SharedContext<L> {
             let inherits = self.parent.is_some_and(|parent| *parent.wipes.get());
             *self.wipes.get() = self.asks_to_wipe | source_wipes | inherits;
         }
-        #[cfg(not(memcx_no_atomics))]
-        self.header.store(header.as_ptr(), Ordering::Release);
-        #[cfg(memcx_no_atomics)]
-        self.header.set(header.as_ptr());
+        // SAFETY: the lock is held, and the header is live for as long as this handle.
+        unsafe { self.front.set_header(header) };
     }
 
     /// # Safety
@@ -342,8 +337,20 @@ impl<L: Lock> SharedContext<L> {
     }
 
     #[inline(always)]
-    pub(super) fn calls(&self) -> &'static Calls<L> {
-        self.calls
+    pub(super) fn calls(&self) -> &'static Calls {
+        self.front.calls()
+    }
+
+    #[inline(always)]
+    pub(crate) fn erase(&self) -> Erased {
+        Erased::of(self)
+    }
+
+    /// # Safety
+    /// The lock is held for as long as the result is used.
+    #[inline(always)]
+    pub(super) unsafe fn maker(&self) -> &Cell<Maker> {
+        &self.maker
     }
 
     /// Until the context has been created, this does not know of a source that wipes.

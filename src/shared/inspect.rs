@@ -1,13 +1,13 @@
 //! The figures of a shared tree.
 
-use super::context::SharedContext;
+use super::context::{Maker, SharedContext};
 use crate::base::fault::Corruption;
 use crate::inspect::check;
 use crate::inspect::report::{Lines, Report, ReportEntry, addr_of};
 use crate::inspect::stats::{LimitStats, Stats};
 use crate::lock::Lock;
 use crate::tree::walk::subtree;
-use core::{fmt, mem};
+use core::{fmt, mem, ptr};
 
 impl<L: Lock> SharedContext<L> {
     /// This context's figures, in which the blocks that it has lent as a source count as its own. A
@@ -63,30 +63,36 @@ impl<L: Lock> SharedContext<L> {
 
     /// Adds the lines of the guests below this context to a report that has those of its tree.
     pub(super) fn report_guests(&self, lines: &mut dyn Lines) {
-        self.each_guest_line(&mut |entry| put_under_parent(lines, entry));
+        self.read_guests(&mut Placer { lines, entry: None });
     }
 
-    /// Shows `visit` each line below this context that is not of its own tree. Parents come before
-    /// their children, and newer siblings first. `visit` may be called under a lock.
-    pub(crate) fn each_guest_line(&self, visit: &mut dyn FnMut(ReportEntry)) {
-        self.each_loan_line(0, visit);
+    /// Shows `reader` each line below this context that is not of its own tree. Parents come before
+    /// their children, and newer siblings first.
+    pub(super) fn read_guests(&self, reader: &mut dyn Reader) {
+        self.read_loans(0, None, reader);
+        let mut anchor = 0;
         self.each_spawned(&mut |spawned, depth| {
-            let Some(header) = spawned.header() else { return };
-            let (mut entry, has_children) = spawned
-                .with_lock(|| (ReportEntry::of(header, depth, true), header.has_dependants()));
-            entry.is_guest = true;
-            entry.parent_addr = spawned.parent().and_then(Self::header).map_or(0, addr_of);
-            visit(entry);
-            // Only a context whose handle has been leaked can have these.
-            if has_children {
-                spawned.with_lock(|| {
-                    // SAFETY: the lock is held, and `visit` is this crate's.
-                    for (child, below) in unsafe { subtree(header) }.skip(1) {
-                        visit(ReportEntry::of(child, depth + below, true));
-                    }
-                });
+            let (Some(header), Some(parent)) = (spawned.header(), spawned.parent()) else { return };
+            let parent_addr = parent.header().map_or(0, addr_of);
+            if ptr::eq(parent.top(), self.top()) {
+                anchor = parent_addr;
             }
-            spawned.each_loan_line(depth, visit);
+            // SAFETY: the lock is held, and `reader` is this crate's.
+            spawned.with_lock(|| unsafe {
+                if spawned.maker().get() == Maker::DeletedByC {
+                    return;
+                }
+                let mut entry = ReportEntry::of(header, depth, true);
+                (entry.is_guest, entry.parent_addr) = (true, parent_addr);
+                reader.copy(entry, anchor);
+                // Only a context whose handle has been leaked can have these.
+                for (child, below) in subtree(header).skip(1) {
+                    reader.digest();
+                    reader.copy(ReportEntry::of(child, depth + below, true), anchor);
+                }
+            });
+            reader.digest();
+            spawned.read_loans(depth, Some(anchor), reader);
         });
     }
 
@@ -105,6 +111,33 @@ impl<L: Lock> SharedContext<L> {
     fn check_tree(&self) -> Result<(), Corruption> {
         let (Some(header), Some(guests)) = (self.header(), self.guests()) else { return Ok(()) };
         self.with_lock(|| check::subtree_of(header, guests.calls.get().is_some()))
+    }
+}
+
+/// Takes the lines of guests in two steps, so that a lock is held only for the first.
+pub(super) trait Reader {
+    /// It is called under a lock, which keeps the line's name alive. `anchor` is the address of the
+    /// header, in the tree that was asked, which the line is below.
+    fn copy(&mut self, entry: ReportEntry, anchor: usize);
+
+    /// Comes at least once after each `copy`, and before the next.
+    fn digest(&mut self) {}
+}
+
+struct Placer<'a> {
+    lines: &'a mut dyn Lines,
+    entry: Option<ReportEntry>,
+}
+
+impl Reader for Placer<'_> {
+    fn copy(&mut self, entry: ReportEntry, _: usize) {
+        self.entry = Some(entry);
+    }
+
+    fn digest(&mut self) {
+        if let Some(entry) = self.entry.take() {
+            put_under_parent(self.lines, entry);
+        }
     }
 }
 

@@ -56,12 +56,18 @@ impl<L: Lock> SharedContext<L> {
 
     #[inline(always)]
     pub(super) fn header_or_create(&self) -> Result<&Header> {
-        self.header().map_or_else(|| self.create_lineage(), Ok)
+        self.header_for(0)
+    }
+
+    /// The same, on the way to a request for `asked` bytes.
+    #[inline(always)]
+    pub(super) fn header_for(&self, asked: usize) -> Result<&Header> {
+        self.header().map_or_else(|| self.create_lineage(asked), Ok)
     }
 
     #[cold]
     #[inline(never)]
-    fn create_lineage(&self) -> Result<&Header> {
+    fn create_lineage(&self, asked: usize) -> Result<&Header> {
         loop {
             if let Some(header) = self.header() {
                 return Ok(header);
@@ -77,8 +83,10 @@ impl<L: Lock> SharedContext<L> {
             let hints = oldest.real_source().hints();
             // SAFETY: the table is that context's own, and the header is its parent's if it has
             // one. It is not spawned, since such a context is created at once.
-            if let Err(why) = unsafe { (oldest.calls().create)(oldest, parent_header, hints, 0) } {
-                return Err(self.tell_watcher(why.error, why.is_from_source, 0));
+            if let Err(why) =
+                unsafe { (oldest.calls().create)(oldest.erase(), parent_header, hints, 0) }
+            {
+                return Err(self.tell_watcher(why.error, why.is_from_source, asked));
             }
         }
     }

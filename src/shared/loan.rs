@@ -6,12 +6,13 @@
 use super::annex::GuestCalls;
 use super::charge::Charged;
 use super::context::SharedContext;
+use super::inspect::Reader;
 use crate::base::error::AllocError;
 use crate::base::list::Node;
 use crate::config::Config;
 use crate::handle::Root;
 use crate::inspect::report::{ReportEntry, addr_of};
-use crate::inspect::stats::Stats;
+use crate::inspect::stats::{LimitStats, Stats};
 use crate::kind::Kind;
 use crate::lock::{DefaultLock, Lock};
 use crate::raw::header::Header;
@@ -58,6 +59,8 @@ struct Tally {
     held: usize,
     peak: usize,
     refusals: u32,
+    /// The tree's own limit and its refusals, if its user tells of them, and then of its failures too.
+    limit: Option<(usize, u32)>,
 }
 
 // SAFETY: it stands for a reference to the context, whose lock guards all that others read of it.
@@ -112,48 +115,54 @@ impl<L: Lock> SharedContext<L> {
         Ok(root)
     }
 
-    /// Calls `read` on each loan of this context's tree, in a hold of its own, and then `visit` on
-    /// the result with no lock held. It stops if that says so.
+    /// Calls `read` on each loan of this context's tree and its lender, in a hold of its own, and then
+    /// `goes_on` with no lock held. It returns their state at the end, or when that says to stop.
     ///
     /// A loan may end at any time, so the walker keeps its place with a mark on the list. Neither
     /// function may unwind.
     fn walk_loans<T>(
         &self,
-        read: impl Fn(&Loan<'_, L>, &Header) -> Option<T>,
-        mut visit: impl FnMut(T) -> bool,
-    ) {
-        let Some(guests) = self.guests() else { return };
+        mut state: T,
+        read: impl Fn(&mut T, &Loan<'_, L>, &Header),
+        goes_on: impl Fn(&mut T) -> bool,
+    ) -> T {
+        let Some(guests) = self.guests() else { return state };
         let mark = Entry { node: Node::new(), lender: None };
         let mut rest = &guests.loans;
         // SAFETY: the lock is held. Each node is an entry, and one with a lender is a loan, which its
         // lender outlives. The mark leaves the list before this function ends.
-        while let Some(found) = self.with_lock(|| unsafe {
+        while let Some(()) = self.with_lock(|| unsafe {
             let next = iter::successors(rest.first(), |node| node.as_ref().next())
                 .find_map(|node| Some((node, node.cast::<Entry>().as_ref().lender?)));
             mark.node.detach();
             let (node, lender) = next?;
             node.as_ref().rest().push(NonNull::from(&mark).cast());
-            Some(read(node.cast().as_ref(), lender.as_ref()))
+            read(&mut state, node.cast().as_ref(), lender.as_ref());
+            Some(())
         }) {
             rest = mark.node.rest();
-            if found.is_some_and(|found| !visit(found)) {
+            if !goes_on(&mut state) {
                 // SAFETY: the lock is held.
-                return self.with_lock(|| unsafe { mark.node.detach() });
+                self.with_lock(|| unsafe { mark.node.detach() });
+                break;
             }
         }
+        state
     }
 
-    /// Shows `visit` the line of each tree on this context, which is at `depth`, and on those below it
-    /// that have its lock. The newest comes first.
-    pub(super) fn each_loan_line(&self, depth: usize, visit: &mut dyn FnMut(ReportEntry)) {
+    /// Shows `reader` the line of each tree on this context, which is at `depth`, and on those below it
+    /// that have its lock. The newest comes first. With no `anchor`, that is the tree's lender.
+    pub(super) fn read_loans(&self, depth: usize, anchor: Option<usize>, reader: &mut dyn Reader) {
         let Some(top) = self.header().map(addr_of) else { return };
-        let read = |loan: &Loan<'_, L>, lender: &Header| {
+        let read = |reader: &mut &mut dyn Reader, loan: &Loan<'_, L>, lender: &Header| {
             let mut lineage = iter::successors(Some(lender), |one| one.family().parent());
-            let below = lineage.position(|one| addr_of(one) == top)?;
-            Some(loan.line(depth + below + 1, lender))
+            if let Some(below) = lineage.position(|one| addr_of(one) == top) {
+                reader
+                    .copy(loan.line(depth + below + 1, lender), anchor.unwrap_or(addr_of(lender)));
+            }
         };
-        self.walk_loans(read, |line| {
-            visit(line);
+        self.walk_loans(reader, read, |reader| {
+            reader.digest();
             true
         });
     }
@@ -174,14 +183,13 @@ impl<L: Lock> SharedContext<L> {
         while self
             .with_lock(|| blocks.own_limit().is_some_and(|limit| limit.held() > blocks.held()))
         {
-            let read = |loan: &Loan<'_, L>, lender: &Header| {
-                (addr_of(lender) == addr_of(header)).then(|| {
+            let read = |found: &mut Option<_>, loan: &Loan<'_, L>, lender: &Header| {
+                if addr_of(lender) == addr_of(header) {
                     loan.context.set(NonNull::from(self));
-                    (loan.kind, loan.tree.get())
-                })
+                    *found = Some((loan.kind, loan.tree.get()));
+                }
             };
-            let mut found = None;
-            self.walk_loans(read, |tree| found.replace(tree).is_some());
+            let found = self.walk_loans(None, read, |found| found.is_none());
             let Some((kind, tree)) = found else { return };
             // SAFETY: the tree has no handle, and its loan leads to this context again.
             unsafe { delete(kind, tree) };
@@ -212,10 +220,20 @@ impl<L: Lock> Loan<'_, L> {
         });
     }
 
+    /// Puts the tree's own limit in its line, and counts failures there. From then on only this does.
+    pub(crate) fn tell(&self, limit: Option<LimitStats>, failures: u32) {
+        let limit = limit.map(|limit| (limit.max, limit.refusals));
+        let told =
+            |it: Tally| Tally { limit, refusals: it.refusals.saturating_add(failures), ..it };
+        self.context().with_lock(|| self.tally.update(told));
+    }
+
     /// The lock is held, and the loan is on the list.
     fn line(&self, depth: usize, lender: &Header) -> ReportEntry {
-        let (Tally { blocks, held, peak, refusals }, tree) = (self.tally.get(), self.tree.get());
-        let stats = Stats { blocks, held, free: 0, peak, refusals, limit: None };
+        let Tally { blocks, held, peak, refusals, limit } = self.tally.get();
+        let limit = limit.map(|(max, refusals)| LimitStats { max, held, peak, refusals });
+        let (stats, tree) =
+            (Stats { blocks, held, free: 0, peak, refusals, limit }, self.tree.get());
         // SAFETY: the tree is live while its loan is on the list, and its name never changes.
         let name = unsafe { Header::name_at(tree) };
         let addresses = [tree.addr().get(), addr_of(lender)];
@@ -255,7 +273,10 @@ unsafe impl<L: Lock> BlockSource for Loan<'_, L> {
         };
         if !request.is_tentative() {
             context.refuse_guest(refusal, request.asked());
-            let counted = |it: Tally| Tally { refusals: it.refusals.saturating_add(1), ..it };
+            let counted = |it: Tally| Tally {
+                refusals: it.refusals.saturating_add(it.limit.is_none().into()),
+                ..it
+            };
             context.with_lock(|| self.tally.update(counted));
         }
         Err(refusal.error)

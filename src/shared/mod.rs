@@ -22,7 +22,7 @@
 // | file | job |
 // |---|---|
 // | `context` | the type, and its lock |
-// | `calls` | the way to its cutter |
+// | `calls`, `erased` | the way to its cutter, also for code that does not know its lock |
 // | `annex` | what its keeper holds beside the header |
 // | `life` | creating and deleting |
 // | `chunks` | allocating, freeing and resizing |
@@ -31,6 +31,7 @@
 // | `count`, `spawned`, `descendants` | contexts that are made at run time, and walking them |
 // | `loan` | private trees that have a line in reports |
 // | `retry`, `trim` | making room |
+// | `foreign` | what only C needs: a reset, and handles that are plain pointers |
 // | `inspect` | figures and reports |
 
 mod annex;
@@ -40,10 +41,12 @@ mod chunks;
 pub(crate) mod context;
 mod count;
 mod descendants;
+pub(crate) mod erased;
+mod foreign;
 mod inspect;
 mod lending;
 mod life;
-mod loan;
+pub(crate) mod loan;
 mod retry;
 pub(crate) mod spawned;
 mod trim;

@@ -1,6 +1,6 @@
 //! Shared contexts that are made at run time, and live as long as anything is charged to them.
 
-// Without compare-and-swap these are not public.
+// Without compare-and-swap only the C interface uses them.
 #![cfg_attr(not(target_has_atomic = "ptr"), allow(dead_code))]
 
 use super::annex::{Annex, GuestCalls};
@@ -137,7 +137,7 @@ impl<L: Lock + Send + Sync> SharedRef<L> {
         let (extra, hints) = (padding + size_of::<Record<L>>() + label.len(), parent.hints());
         // SAFETY: the table is the context's own, and it is a top. A label has at most half of the
         // address space.
-        let create = || unsafe { (context.calls().create)(&context, None, hints, extra) };
+        let create = || unsafe { (context.calls().create)(context.erase(), None, hints, extra) };
         let mut created = create();
         if created.as_ref().is_err_and(|why| why.is_from_source) && parent.release_spares() {
             created = create();

@@ -12,7 +12,7 @@ use crate::kind::{Kind, driver};
 use crate::raw::blocks::Outgoing;
 use crate::raw::header::Header;
 use crate::raw::ops::Private;
-use crate::raw::scrub::scrub;
+use crate::raw::scrub::{close_payload, scrub};
 use crate::raw::status::Marks;
 use core::{mem, ptr::NonNull};
 
@@ -56,10 +56,11 @@ unsafe fn empty(header: &Header) -> Outgoing {
     let len = blocks.keeper_end() - start.addr().get();
     // SAFETY: no descendant or managed value is used again.
     unsafe { end_dependants(header) };
-    header.ledger().clear(header);
     // SAFETY: no chunk is used again.
-    unsafe { scrub(start, len, blocks.status().any(Marks::WIPE)) };
-    poison::close(start, len);
+    unsafe {
+        header.ledger().clear(header);
+        close_payload(start, len, blocks.status().any(Marks::WIPE));
+    }
     // SAFETY: the dependants are gone, and the blocks go now.
     unsafe {
         blocks.status().clear_needs_teardown();
@@ -174,7 +175,8 @@ unsafe fn remove(context: NonNull<Header>) {
     let header = unsafe { context.as_ref() };
     debug_assert!(!header.has_dependants());
     let blocks = header.blocks();
-    header.ledger().clear(header);
+    // SAFETY: no chunk is used again.
+    unsafe { header.ledger().clear(header) };
     if let Some(parent) = header.family().parent() {
         parent.ledger().inherit(header.ledger());
         // SAFETY: the context has a parent, and is being deleted.

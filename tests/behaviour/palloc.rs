@@ -82,7 +82,8 @@ fn the_pointer_alone_gives_the_size_and_the_context() {
 fn the_header_is_at_most_two_words_and_size_zero_has_its_own_pointer() {
     let (_source, root) = Plan::new(Kind::Bump).start();
     let [first, second] = [(); 2].map(|()| palloc::alloc(&root, 0).unwrap().addr().get());
-    assert!((1..=2 * size_of::<usize>() + padding()).contains(&first.abs_diff(second)));
+    let words = if cfg!(feature = "checks") { 8 } else { 2 };
+    assert!((1..=words * size_of::<usize>() + padding()).contains(&first.abs_diff(second)));
 }
 
 #[test]
@@ -145,4 +146,61 @@ fn an_aligned_chunk_shrinks_with_no_memory_to_spare() {
         let huge = layout(isize::MAX as usize - (align - 1), align);
         assert_eq!(palloc::alloc_layout(&root, huge), Err(AllocError::TooLarge));
     }
+}
+
+#[test]
+fn any_thread_frees_and_resizes_a_chunk_of_a_shared_context() {
+    struct Sent(NonNull<u8>, usize);
+    // SAFETY: it owns a chunk of a shared context.
+    unsafe impl Send for Sent {}
+
+    for plan in kinds() {
+        let cx = plan.sized(KIB).shared(spy());
+        let made = [(0, 1), (24, 8), (60, 16), (5000, 256)].map(|(size, align)| {
+            let ptr = palloc::alloc_shared(&cx, layout(size, align)).unwrap();
+            // SAFETY: the chunk is new, and has this size.
+            unsafe { ptr.write_bytes(7, size) };
+            Sent(ptr, align)
+        });
+        let finish = |Sent(ptr, align)| {
+            // SAFETY: each pointer is the latest for its chunk, whose first `size` bytes are written.
+            unsafe {
+                let size = palloc::size(ptr);
+                let ptr = palloc::realloc(ptr, size + 3000).unwrap();
+                assert_eq!((ptr.addr().get() % align, palloc::size(ptr)), (0, size + 3000));
+                assert_eq!(slice::from_raw_parts(ptr.as_ptr(), size), vec![7; size]);
+                palloc::free(ptr);
+            }
+        };
+        std::thread::scope(|scope| drop(made.map(|sent| scope.spawn(move || finish(sent)))));
+        cx.trim();
+        assert_eq!((cx.stats().held, cx.check()), (KIB, Ok(())));
+    }
+}
+
+#[cfg(feature = "checks")]
+#[test]
+fn checks_report_a_pointer_that_was_freed_or_reset() {
+    let double_free = Err(memcx::Fault::DoubleFree);
+    for (plan, is_reset) in kinds().flat_map(|plan| [(plan, false), (plan, true)]) {
+        let (_source, mut root) = plan.start();
+        let [chunk, _neighbour] = [(); 2].map(|()| palloc::alloc(&root, 8).unwrap());
+        // SAFETY: with `checks`, a pointer into a block that is still there is judged first.
+        unsafe {
+            if is_reset {
+                root.reset()
+            } else {
+                palloc::free(chunk)
+            };
+            assert_eq!(palloc::realloc(chunk, 100), Err(AllocError::BadChunk));
+            palloc::free(chunk);
+        }
+        assert_eq!(root.check().map_err(|it| it.fault), double_free);
+    }
+
+    let cx = Plan::new(Kind::AllocSet).shared(spy());
+    let chunk = palloc::alloc_shared(&cx, layout(24, 8)).unwrap();
+    // SAFETY: as above.
+    (0..2).for_each(|_| unsafe { palloc::free(chunk) });
+    assert_eq!(cx.check().map_err(|it| it.fault), double_free);
 }

@@ -14,8 +14,8 @@ from paths import Mention, Names, mentions
 
 # Lowest first. A module may import from itself and from those before it.
 LAYERS = ["base", "engine", "lock", "source", "raw", "kind", "config", "tree", "context", "handle", "inspect",
-          "collections", "pool", "typed", "owned", "shared", "router", "palloc", "allocator",
-          "testing"]
+          "collections", "pool", "typed", "owned", "shared", "router", "palloc", "capi",
+          "allocator", "testing"]
 
 
 @dataclass(frozen=True)

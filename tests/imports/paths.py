@@ -90,5 +90,7 @@ def mentions(text: str) -> Iterator[Mention]:
         elif word.isidentifier() and words[end] == "::":
             while words[end] == "::" and words[end + 1].isidentifier():
                 end += 2
-            yield Mention(tokens[at][1], inside, tuple(words[at:end:2]))
+            # An exported macro is at the top of the crate, wherever it is written.
+            if words[at - 1:at + 1] != ["$", "crate"] or end != at + 3 or words[end] != "!":
+                yield Mention(tokens[at][1], inside, tuple(words[at:end:2]))
         at, public = end, word == "pub"

@@ -25,7 +25,8 @@ class Layers(unittest.TestCase):
         for text in ("", "/// [`Top`](crate::Top)", "/* /* */ crate::Top */",
                      r'const S: &str = "\" crate::Top";', 'const S: &str = r#"" crate::Top"#;',
                      "pub(crate) fn f() {} pub(in crate::top) fn g() {}", "use core::top::Top;",
-                     "mod tests { use super::*; }", "fn f() -> impl Sized + use<> {}"):
+                     "mod tests { use super::*; }", "fn f() -> impl Sized + use<> {}",
+                     "macro_rules! m { () => { $crate::m!(1) } }"):
             with self.subTest(text):
                 self.assertEqual(planted("low.rs", text), [])
 

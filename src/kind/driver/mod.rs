@@ -271,12 +271,13 @@ pub(crate) unsafe fn free<C: Cutter, A: Access>(
     // SAFETY: the header has this cutter.
     let (body, mut out) = (unsafe { Body::<C>::around(header) }, Outgoing::NONE);
     access.locked(|| {
+        let front = header.ledger().front_of(ptr);
         let padded = header.ledger().remove(header, ptr, layout);
         if let Some(padded) = padded.filter(|padded| padded.size() != 0) {
             let chunk = body.blocks().recover(ptr);
             // SAFETY: the chunk is this context's, has the padded layout, and is not used again.
             unsafe {
-                poison::fill(chunk, padded.size());
+                poison::fill(chunk.add(front), padded.size() - front);
                 poison::close(chunk, padded.size());
                 if !(owes_fast_path::<A>() && C::free_fast(body, chunk, padded)) {
                     C::free(body, chunk, padded, &mut out);

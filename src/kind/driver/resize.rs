@@ -99,6 +99,7 @@ unsafe fn resize<C: Cutter, A: Access>(
     };
     let (resized, is_frozen) = access.locked(|| {
         let chunk = body.blocks().recover(ptr);
+        let has_front = header.ledger().front_of(chunk) != 0;
         if header.ledger().remove(header, chunk, old).is_none() {
             return (Resized::No, false);
         }
@@ -109,6 +110,9 @@ unsafe fn resize<C: Cutter, A: Access>(
             Resized::At(chunk) => hand_back(chunk, true),
             Resized::No => hand_back(chunk, false),
             Resized::WithBlock(_) => {}
+        }
+        if has_front {
+            header.ledger().keep_front(chunk);
         }
         (resized, body.blocks().is_frozen())
     });
