@@ -79,11 +79,12 @@ impl<'a, L: Lock> Charged<'a, L> {
     /// It asks again only if another CPU has taken the room, or the source has rounded a block up
     /// past a limit.
     pub fn obtain(&self, request: &Request) -> Result<Grant, Refusal> {
-        let mut request = *request;
-        if !request.is_exact() {
-            let room = self.room();
-            request = request.at_most(request.usual().size().max(room / SHARE).min(room));
+        // What an outer limit will refuse is not reserved in an inner one, where it would refuse others.
+        let room = self.room();
+        if request.least().size() > room {
+            return Err(Refusal::by_limit(request.least().size()));
         }
+        let mut request = request.at_most(request.usual().size().max(room / SHARE).min(room));
         loop {
             match self.try_obtain(&request) {
                 Err(refusal) if refusal.bytes != 0 && !request.is_exact() => {}
@@ -209,7 +210,7 @@ impl<L: Lock> AboveCalls<L> {
         source: source_ref::Calls::of::<Above<L>>(),
         discharge: |context, bytes| Charged::above(context).discharge(bytes),
         watcher: |context, error, is_from_source, asked| {
-            let bytes = context.with_shortages(|shortages| shortages.refused_above);
+            let bytes = context.refused_one().with_shortages(|shortages| shortages.refused_above);
             let is_from_above = is_from_source && bytes != 0 && error == AllocError::LimitExceeded;
             if is_from_above {
                 Charged::above(context).count_refusal(bytes);
@@ -223,7 +224,10 @@ impl<L: Lock> SharedContext<L> {
     /// Has the limit that refused a guest `asked` bytes count that, if it was a limit.
     pub(super) fn refuse_guest(&self, refusal: Refusal, asked: usize) {
         Charged { payer: Some(self), source: self.real_source() }.count_refusal(refusal.bytes);
-        self.note_shortage(refusal.error, refusal.bytes == 0, asked);
+        // A keeper of the default size may be too large for its label's sake.
+        if refusal.bytes <= self.budget() {
+            self.note_shortage(refusal.error, refusal.bytes == 0, asked);
+        }
     }
 
     /// The context's source, with the charges to any trees above its own.

@@ -61,7 +61,7 @@ unsafe impl<L: Lock> BlockSource for SharedContext<L> {
     }
 
     fn acquire_within(&self, request: Request) -> Result<NonNull<[u8]>, AllocError> {
-        let header = self.header_or_create()?;
+        let header = self.header_for(request.asked())?;
         let lent = self.lend(|| {
             let need =
                 self.with_lock(|| header.blocks().clip(Need::new(request, Purpose::Loan)))?;
@@ -98,6 +98,8 @@ unsafe impl<L: Lock> BlockSource for SharedContext<L> {
     fn hints(&self) -> Hints {
         let hints = self.real_source().hints();
         let size = arith::share(hints.block_size, self.budget());
-        hints.with_block_size(size).with_bounded(true).with_wipe(hints.wipe || self.has_wipe())
+        let will_inherit = || self.lineage().any(|one| one.real_source().hints().wipe);
+        let wipe = self.has_wipe() || self.header().is_none() && will_inherit();
+        hints.with_block_size(size).with_bounded(true).with_wipe(wipe)
     }
 }

@@ -83,9 +83,9 @@ impl<L: Lock> SharedContext<L> {
             let hints = oldest.real_source().hints();
             // SAFETY: the table is that context's own, and the header is its parent's if it has
             // one. It is not spawned, since such a context is created at once.
-            if let Err(why) =
-                unsafe { (oldest.calls().create)(oldest.erase(), parent_header, hints, 0) }
-            {
+            let created =
+                unsafe { (oldest.calls().create)(oldest.erase(), parent_header, hints, 0) };
+            if let Err(why) = created {
                 return Err(self.tell_watcher(why.error, why.is_from_source, asked));
             }
         }

@@ -24,7 +24,7 @@ pub struct Shortage<'a, L: Lock + 'static = DefaultLock> {
 }
 
 /// Is told of each request that a context has refused: the error, whether that is its source's, and
-/// the bytes, unless it was the context's own creation.
+/// the bytes.
 pub(super) type Watcher<L> = fn(&SharedContext<L>, AllocError, bool, usize);
 
 /// The requests that a context has refused for lack of room. It is in the handle, since creation can
@@ -102,19 +102,26 @@ impl<L: Lock> SharedContext<L> {
         if count == before || !error.is_lack_of_room() {
             return None;
         }
-        let (mut topmost, mut tightest) = (self, (self, usize::MAX));
-        for one in self.lineage() {
+        let refused = self.refused_one();
+        let (mut topmost, mut tightest) = (refused, (refused, usize::MAX));
+        for one in refused.lineage() {
             let limit = one.stats().limit?;
             let room = limit.max.saturating_sub(limit.held);
             if tightest.1 >= bytes && room < tightest.1 {
                 tightest = (one, room);
             }
-            if one.real_source().address() == self.real_source().address() {
+            if one.real_source().address() == refused.real_source().address() {
                 topmost = one;
             }
         }
         let is_by_source = error == AllocError::OutOfMemory || count & 1 != 0;
         Some(Shortage { at: if is_by_source { topmost } else { tightest.0 }, bytes, error })
+    }
+
+    /// Whose request has just failed: this context's, or that of the oldest ancestor that it has not been
+    /// able to create.
+    pub(super) fn refused_one(&self) -> &Self {
+        self.lineage().take_while(|one| one.header().is_none()).last().unwrap_or(self)
     }
 
     /// Passes the error on.
@@ -134,11 +141,12 @@ impl<L: Lock> SharedContext<L> {
 
     /// Notes a refusal that freeing memory could mend. Any other must not hide such a one.
     pub(super) fn note_shortage(&self, error: AllocError, is_by_source: bool, asked: usize) {
-        let asked = if self.header().is_some() { asked } else { self.keeper_asked() };
-        if error.is_lack_of_room() && asked <= self.budget() {
+        let bytes = if self.header().is_some() { asked } else { self.refused_one().keeper_asked() };
+        let could_fit = asked <= self.budget() && bytes <= self.refused_one().budget();
+        if error.is_lack_of_room() && could_fit {
             self.with_shortages(|shortages| {
                 shortages.count = (shortages.count | 1).wrapping_add(1) | u32::from(is_by_source);
-                shortages.asked = asked;
+                shortages.asked = bytes;
             });
         }
     }

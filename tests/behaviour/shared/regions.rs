@@ -45,3 +45,12 @@ fn a_child_in_other_memory_wipes_if_its_parents_source_does() {
     drop(child);
     assert_eq!((plain.0.traffic().1, plain.0.record().unwiped), (2, Some(0)));
 }
+
+#[test]
+fn a_child_in_other_memory_inherits_the_wipe_of_its_parents_source_from_its_first_use() {
+    let config = memcx::Config::alloc_set;
+    let secret: &Shared = forever(Shared::new(spy(), config("secret").flags(memcx::Flags::WIPE)));
+    let top: &Shared = forever(Shared::new(secret, config("top")));
+    let dma = top.child_in(spy(), config("dma"));
+    assert_eq!(memcx::Root::new(&dma, "first").unwrap().flags(), memcx::Flags::WIPE);
+}

@@ -4,7 +4,8 @@ use super::arena;
 use crate::support::*;
 use memcx::source::{Banks, Malloc, Quota};
 use memcx::{AllocError, AllocError::*, BlockSource, Config, Flags, Root};
-use std::{cell::RefCell, collections::VecDeque};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::{cell::RefCell, collections::VecDeque, thread};
 
 fn named(name: &'static str) -> Config<memcx::AllocSet> {
     Config::alloc_set(name).keeper(KIB)
@@ -92,12 +93,30 @@ fn when_the_source_refuses_it_is_at_the_topmost_context_on_that_source() {
 }
 
 #[test]
+fn an_ancestor_that_cannot_be_created_has_the_shortage() {
+    let top: &Shared = forever(Shared::new(arena(KIB / 2).1, named("top")));
+    let dma = top.child_in(spy(), named("dma").keeper(2 * KIB));
+    assert_eq!(shortage(&dma, chunk(&dma, 100)), Some(("top", KIB, OutOfMemory)));
+
+    let (container, process) = family(spy(), [64, 64, 64]);
+    let parent: &Shared = forever(forever(process).child(named("parent")));
+    let child = parent.child(named("child"));
+    container.set_limit(in_subtree(&container));
+    assert_eq!(shortage(&child, || child.init()), Some(("container", KIB, LimitExceeded)));
+    assert_eq!(container.stats().limit.unwrap().refusals, 1);
+}
+
+#[test]
 fn what_freeing_cannot_mend_is_returned_at_once() {
     let (container, process) = family(spy(), [64, 16, 64]);
     assert_eq!(shortage(&process, chunk(&process, 17 * KIB)), None);
     assert_eq!(shortage(&process, || process.spawn(named("").limit(16), "")), None);
     assert_eq!(shortage(&process, chunk(&container, 15 * KIB)), None, "another context refused");
     assert_eq!(shortage(&process, || Err::<(), _>(OutOfMemory)), None);
+    let label = "x".repeat(17 * KIB);
+    assert_eq!(shortage(&process, || process.spawn(Config::bump(""), &label)), None);
+    let never_created = Shared::new(arena(KIB / 2).1, named("").limit(4 * KIB));
+    assert_eq!(shortage(&never_created, chunk(&never_created, 5000)), None);
 
     let request = process.root(named("request").limit(4 * KIB)).unwrap();
     assert_eq!(shortage(&process, || request.alloc_layout(layout(5000, 8))), None);
@@ -114,6 +133,24 @@ fn a_hopeless_request_does_not_hide_a_shortage() {
     let (_container, process) = family(spy(), [64, 16, 64]);
     let work = || chunk(&process, 15 * KIB)().inspect_err(|_| drop(chunk(&process, KIB * KIB)()));
     assert_eq!(shortage(&process, work), Some(("container", 15 * KIB, LimitExceeded)));
+}
+
+/// Another CPU could be refused for as long as it was reserved.
+#[test]
+fn what_an_outer_limit_refuses_is_never_charged_to_an_inner_one() {
+    let (container, process) = family(spy(), [16, 64, 64]);
+    let (is_done, idle) = (AtomicBool::new(false), in_subtree(&container));
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            GIVES_WAY.set(true);
+            let refused = (0..many(2000)).all(|_| chunk(&process, 20 * KIB)().is_err());
+            is_done.store(true, Relaxed);
+            assert!(refused);
+        });
+        while !is_done.load(Relaxed) {
+            assert_eq!(in_subtree(&container), idle);
+        }
+    });
 }
 
 #[test]

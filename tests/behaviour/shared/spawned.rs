@@ -202,7 +202,7 @@ fn a_handle_keeps_the_contract_of_a_source() {
     let top = top_on(source);
     for flags in [Flags::empty(), Flags::WIPE] {
         let container = top.spawn(PLAIN.flags(flags).limit(KIB * KIB), "").unwrap();
-        assert_eq!(conform(&container.spawn(PLAIN, "").unwrap()), Ok(()));
+        assert_eq!(conform(container.spawn(PLAIN, "").unwrap()), Ok(()));
     }
     assert_adds_up(top, arena.usage().used);
     assert_eq!(arena.usage().used, KIB);
