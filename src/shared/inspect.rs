@@ -70,8 +70,13 @@ impl<L: Lock> SharedContext<L> {
     /// their children, and newer siblings first.
     pub(super) fn read_guests(&self, reader: &mut dyn Reader) {
         self.read_loans(0, None, reader);
-        let mut anchor = 0;
+        // What is below a context that C is deleting is left out with it.
+        let (mut anchor, mut deleted_at) = (0, usize::MAX);
         self.each_spawned(&mut |spawned, depth| {
+            if depth > deleted_at {
+                return;
+            }
+            deleted_at = usize::MAX;
             let (Some(header), Some(parent)) = (spawned.header(), spawned.parent()) else { return };
             let parent_addr = parent.header().map_or(0, addr_of);
             if ptr::eq(parent.top(), self.top()) {
@@ -80,6 +85,7 @@ impl<L: Lock> SharedContext<L> {
             // SAFETY: the lock is held, and `reader` is this crate's.
             spawned.with_lock(|| unsafe {
                 if spawned.maker().get() == Maker::DeletedByC {
+                    deleted_at = depth;
                     return;
                 }
                 let mut entry = ReportEntry::of(header, depth, true);
@@ -92,7 +98,9 @@ impl<L: Lock> SharedContext<L> {
                 }
             });
             reader.digest();
-            spawned.read_loans(depth, Some(anchor), reader);
+            if deleted_at != depth {
+                spawned.read_loans(depth, Some(anchor), reader);
+            }
         });
     }
 
