@@ -38,3 +38,8 @@ add_library(memcx STATIC "${object}")
 add_dependencies(memcx memcx_object)
 set_target_properties(memcx PROPERTIES LINKER_LANGUAGE C)
 target_include_directories(memcx PUBLIC include)
+
+# The object says that it needs no executable stack and newlib's do not, which GNU ld warns of.
+if(MEMCX_RUST_TARGET MATCHES "-none-" AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
+  target_link_options(memcx INTERFACE "LINKER:-z,noexecstack")
+endif()

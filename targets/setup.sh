@@ -54,6 +54,22 @@ cross() {
 # image TARGET NAME: prints the path of the image that `cross TARGET build` made last.
 image() { echo "$CARGO_TARGET_DIR/$1/release/$2"; }
 
+# c_image NAME [BUILD_TYPE]: builds a program of freertos/, and prints its path. The default type keeps
+# the kernel's assertions.
+c_image() {
+  local type=${2:-Asserting}
+  local build=$CARGO_TARGET_DIR/freertos/$type
+  need cmake
+  need make
+  { have arm-none-eabi-gcc && [ -f "$(arm-none-eabi-gcc -print-file-name=nano.specs)" ]; } ||
+    apt_install gcc-arm-none-eabi libnewlib-arm-none-eabi ||
+    die "the Arm compiler is missing; install the packages gcc-arm-none-eabi and libnewlib-arm-none-eabi"
+  need_c_target thumbv7em-none-eabihf
+  cmake_build freertos "$build" "$1" -DCMAKE_TOOLCHAIN_FILE="$TARGETS/freertos/board/toolchain.cmake" \
+    -DCMAKE_BUILD_TYPE="$type" -DCMAKE_C_FLAGS_ASSERTING=-O2 >&2 || exit
+  echo "$build/$1"
+}
+
 # section_bytes IMAGE SECTION...: prints the sum of those sections' sizes.
 section_bytes() {
   local file=$1

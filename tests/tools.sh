@@ -102,6 +102,17 @@ rustup_install() (
 # toolchain_has TARGET
 toolchain_has() { [ -d "$(rustc --print sysroot)/lib/rustlib/$1/lib" ]; }
 
+# need_c_target TARGET: for the C library, which plain cargo builds, and so only from rustup.
+need_c_target() {
+  toolchain_has "$1" || rustup_install target add "$1" || not_run "rustup did not supply the target $1"
+}
+
+# cmake_build SOURCE BUILD TARGET [OPTION...]: configures and builds, and shows only what goes wrong.
+cmake_build() {
+  cmake -S "$1" -B "$2" --log-level=WARNING --no-warn-unused-cli "${@:4}" >/dev/null &&
+    cmake --build "$2" --target "$3" --parallel "$(nproc)" >/dev/null
+}
+
 # need_component NAME: a component of the toolchain in use.
 need_component() {
   case $1 in

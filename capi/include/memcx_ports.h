@@ -9,8 +9,8 @@ extern "C" {
 #endif
 
 /* For newlib.c: the shared context of the next malloc. It is never reset or deleted, since newlib
- * allocates the state of rand, strtok and stdio at first use. A constructor may get here before
- * main does. */
+ * allocates the state of rand, strtok and stdio at first use. The start-up code may get here
+ * before main or any constructor runs, so create the context at the first call. */
 memcx *memcx_newlib_context(void);
 
 /* For freertos.c: the shared context of the kernel's stacks, queues and timers. It is never reset or

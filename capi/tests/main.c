@@ -80,7 +80,7 @@ bool is_all(const void *bytes, size_t size, int byte) {
     return true;
 }
 
-void begin(const char *name) {
+void begin_test(const char *name) {
     current = name;
     memset(region, 0xA5, REGION);
     errno = EDOM;
@@ -88,7 +88,7 @@ void begin(const char *name) {
 }
 
 /* After a reset all of the region is there to be had again, so no test has lost any. */
-void end(void) {
+void end_test(void) {
     CHECK(!memcx_check(root));
     memcx_reset(root);
     CHECK(memcx_report(root, NULL, 0) == 1);

@@ -39,11 +39,12 @@ const char *fatal_reason(void (*misuse)(void *), void *argument);
 typedef memcx *create_fn(memcx *parent, const char *name, size_t keeper, size_t limit, unsigned flags);
 
 /* Runs a test on a new `root`. The second runs it once for each way to create a context. */
-#define RUN(test) (begin(#test), test(), end())
+#define RUN_AS(name, call) (begin_test(name), call, end_test())
+#define RUN(test) RUN_AS(#test, test())
 #define RUN_BOTH(test) \
-    (begin(#test), test(memcx_create), end(), begin(#test ", private"), test(memcx_create_private), end())
-void begin(const char *name);
-void end(void);
+    (RUN_AS(#test, test(memcx_create)), RUN_AS(#test ", private", test(memcx_create_private)))
+void begin_test(const char *name);
+void end_test(void);
 
 void test_chunks(void), test_contexts(void), test_figures(void), test_threads(void), test_misuse(void);
 

@@ -151,7 +151,7 @@ impl<L: Lock + Send + Sync + 'static> Api<L> {
 
     /// Rust's own chunks may be in any other.
     fn made_by_c(context: &SharedContext<L>) -> &SharedContext<L> {
-        if context.is_made_by_c() {
+        if context.made_by() == Maker::C {
             context
         } else {
             fatal(c"the context is not one that C may end")

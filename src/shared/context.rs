@@ -51,7 +51,7 @@ pub struct SharedContext<L: Lock + 'static = DefaultLock> {
     /// header's parent is `parent`'s unless this is a top. The tree's lock guards all that changes in it.
     front: Front,
     /// Invariant: it has a limit, and no `WIPE`. Only the size of that limit changes, under the
-    /// lock.
+    /// lock, and the name of a context that C deletes.
     config: UnsafeCell<ErasedConfig>,
     /// `None` in the top of a tree, which may move. Only a top's `lock` is used.
     top: Option<&'static Self>,
@@ -148,10 +148,10 @@ impl<L: Lock> SharedContext<L> {
     /// # Safety
     /// This context stays where it is until the result has been dropped. The result is created
     /// before it is used in any other way.
-    pub(super) unsafe fn guest<K: Kind>(&self, config: Config<K>) -> Self {
+    pub(super) unsafe fn guest<K: Kind>(&self, config: Config<K>, maker: Maker) -> Self {
         // SAFETY: the reference is used only while the result lives.
         let mut guest = unsafe { NonNull::from(self).as_ref() }.child(config);
-        (guest.top, guest.above) = (None, Some(&AboveCalls::ALL));
+        (guest.top, guest.above, guest.maker) = (None, Some(&AboveCalls::ALL), Cell::new(maker));
         *guest.shortages.get_mut() = Shortages::new(guest.above);
         guest
     }
@@ -207,7 +207,7 @@ impl<L: Lock> SharedContext<L> {
 
     /// The name from the context's [`Config`].
     pub fn name(&self) -> &'static str {
-        // SAFETY: this field never changes.
+        // SAFETY: this field never changes in a context that Rust can have.
         unsafe { (*self.config.get()).name }
     }
 
@@ -351,6 +351,16 @@ impl<L: Lock> SharedContext<L> {
     #[inline(always)]
     pub(super) unsafe fn maker(&self) -> &Cell<Maker> {
         &self.maker
+    }
+
+    /// # Safety
+    /// C has made this context, so nothing calls `name` on it.
+    pub(super) unsafe fn mark_deleted_by_c(&self) {
+        self.with_lock(|| {
+            self.maker.set(Maker::DeletedByC);
+            // SAFETY: the lock is held, and nothing reads the name without it.
+            unsafe { (*self.config.get()).name = "" };
+        });
     }
 
     /// Until the context has been created, this does not know of a source that wipes.

@@ -10,7 +10,7 @@ use crate::lock::Lock;
 use core::{iter, ptr};
 
 impl<L: Lock> SharedContext<L> {
-    /// The nearest spawned contexts below this one, newest first.
+    /// The nearest spawned contexts below this one, newest first, but for those that C has created.
     ///
     /// It yields once each that lives throughout, and none that is being deleted. Each step is a
     /// short hold of the lock, and one more for each that it passes over because it is below another
@@ -31,7 +31,9 @@ impl<L: Lock> SharedContext<L> {
     /// ```
     #[cfg(target_has_atomic = "ptr")]
     pub fn children(&self) -> impl Iterator<Item = SharedRef<L>> {
+        // C may reset its own under any chunk that Rust had in them.
         iter::successors(self.first_child(), |child| self.child_after(child))
+            .filter(|child| child.made_by() == super::context::Maker::Rust)
     }
 
     pub(crate) fn first_child(&self) -> Option<SharedRef<L>> {

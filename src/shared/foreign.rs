@@ -22,8 +22,7 @@ impl<L: Lock + Send + Sync> SharedContext<L> {
     #[inline(always)]
     pub(crate) unsafe fn spawn_for_c(&self, config: Config<AllocSet>) -> Result<NonNull<Self>> {
         // SAFETY: the contract is the same.
-        let child = ManuallyDrop::new(unsafe { SharedRef::create(self, config, "") }?);
-        child.set_maker(Maker::C);
+        let child = ManuallyDrop::new(unsafe { SharedRef::create(self, config, "", Maker::C) }?);
         Ok(NonNull::from(&**child))
     }
 }
@@ -34,9 +33,9 @@ impl<L: Lock> SharedContext<L> {
         self.with_lock(|| unsafe { self.maker() }.set(maker));
     }
 
-    pub(crate) fn is_made_by_c(&self) -> bool {
+    pub(crate) fn made_by(&self) -> Maker {
         // SAFETY: the lock is held.
-        self.with_lock(|| unsafe { self.maker() }.get()) == Maker::C
+        self.with_lock(|| unsafe { self.maker() }.get())
     }
 
     /// Counts a request that was too wrong to be made.
@@ -51,11 +50,22 @@ impl<L: Lock> SharedContext<L> {
     /// # Safety
     /// C has made this context. None of that is used again, and no call on any of it is under way.
     pub(crate) unsafe fn reset_for_c(&self) {
-        let Some(header) = self.header() else { return };
-        // SAFETY: nothing of the subtree is used again. C's contexts merge, so a walker from above
-        // reads no byte of an empty keeper's payload but its tag, which is the last.
+        // SAFETY: nothing of the subtree is used again.
         unsafe {
             self.delete_descendants();
+            self.empty_for_c();
+        }
+    }
+
+    /// Frees every chunk, and closes the keeper's payload.
+    ///
+    /// # Safety
+    /// C has made this context, and uses none of its chunks again.
+    unsafe fn empty_for_c(&self) {
+        let Some(header) = self.header() else { return };
+        // SAFETY: no chunk is used again. C's contexts merge, so a walker from above reads no byte
+        // of an empty keeper's payload but its tag, which is the last.
+        unsafe {
             self.empty(header);
             let payload = header.blocks().keeper_payload();
             close_payload(payload.start(), payload.len().saturating_sub(1), self.wipes_in(header));
@@ -82,23 +92,23 @@ impl<L: Lock> SharedContext<L> {
     /// As for `reset_for_c`.
     unsafe fn delete_descendants(&self) {
         self.each_spawned(&mut |spawned, _| {
-            if spawned.is_made_by_c() {
+            if spawned.made_by() == Maker::C {
                 // SAFETY: it is not used again, and the walk has a handle of its own.
                 drop(unsafe { spawned.end_for_c() });
             }
         });
     }
 
-    /// Frees the chunks at once, since a walker that has been preempted may keep the context for long.
+    /// Frees and wipes the chunks at once, since a walker that has been preempted may keep the context for long.
     /// Returns C's handle, if the context is spawned.
     ///
     /// # Safety
     /// C has made this context, and does not use it or its chunks again.
     unsafe fn end_for_c(&self) -> Option<SharedRef<L>> {
-        self.set_maker(Maker::DeletedByC);
-        // SAFETY: no chunk is used again, and `spawn_for_c` forgot a handle.
+        // SAFETY: C has made it, no chunk is used again, and `spawn_for_c` forgot a handle.
         unsafe {
-            self.empty(self.header()?);
+            self.mark_deleted_by_c();
+            self.empty_for_c();
             SharedRef::of(self).map(ManuallyDrop::into_inner)
         }
     }

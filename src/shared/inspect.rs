@@ -118,7 +118,11 @@ impl<L: Lock> SharedContext<L> {
 
     fn check_tree(&self) -> Result<(), Corruption> {
         let (Some(header), Some(guests)) = (self.header(), self.guests()) else { return Ok(()) };
-        self.with_lock(|| check::subtree_of(header, guests.calls.get().is_some()))
+        // SAFETY: the lock is held.
+        self.with_lock(|| match unsafe { self.maker() }.get() {
+            Maker::DeletedByC => Ok(()),
+            _ => check::subtree_of(header, guests.calls.get().is_some()),
+        })
     }
 }
 

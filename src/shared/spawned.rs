@@ -4,7 +4,7 @@
 #![cfg_attr(not(target_has_atomic = "ptr"), allow(dead_code))]
 
 use super::annex::{Annex, GuestCalls};
-use super::context::SharedContext;
+use super::context::{Maker, SharedContext};
 use super::count::Count;
 use super::life::NotCreated;
 use crate::base::arith::{self, WORD};
@@ -93,7 +93,7 @@ impl<L: Lock + Send + Sync> SharedContext<L> {
         label: &str,
     ) -> Result<SharedRef<L>, AllocError> {
         // SAFETY: this context never moves.
-        unsafe { SharedRef::create(self, config, label) }
+        unsafe { SharedRef::create(self, config, label, Maker::Rust) }
     }
 }
 
@@ -104,7 +104,7 @@ impl<L: Lock + Send + Sync> SharedRef<L> {
     /// As for [`Context::child_with`](crate::Context::child_with).
     pub fn spawn<K: Kind>(&self, config: Config<K>, label: &str) -> Result<Self, AllocError> {
         // SAFETY: this context is spawned.
-        unsafe { Self::create(self, config, label) }
+        unsafe { Self::create(self, config, label, Maker::Rust) }
     }
 
     /// # Safety
@@ -114,9 +114,10 @@ impl<L: Lock + Send + Sync> SharedRef<L> {
         parent: &SharedContext<L>,
         config: Config<K>,
         label: &str,
+        maker: Maker,
     ) -> Result<Self, AllocError> {
         // SAFETY: the child gets a handle of a spawned parent, and is created next.
-        unsafe { Self::settle_in(parent, parent.guest(config), label) }
+        unsafe { Self::settle_in(parent, parent.guest(config, maker), label) }
     }
 
     /// Creates a context, and moves it into its keeper.

@@ -4,6 +4,7 @@
 //! To add to it, write a test in the module for its topic: nothing else needs to name it. Miri runs
 //! a few dozen allocations a second, so use small blocks, which few chunks fill.
 
+mod c;
 #[cfg(feature = "checks")]
 mod checks;
 mod collections;
