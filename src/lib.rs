@@ -129,6 +129,8 @@ mod manual {
     struct Sharing;
     #[doc = include_str!("../docs/kernels.md")]
     struct Kernels;
+    #[doc = include_str!("../docs/c.md")]
+    struct C;
     #[doc = include_str!("../docs/tutorial.md")]
     struct Tutorial;
     #[cfg(feature = "libc")]

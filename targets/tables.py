@@ -1,4 +1,5 @@
-"""Makes the tables of docs/bare-metal.md from what `targets/measure` has counted, and judges them.
+"""Makes the tables of docs/bare-metal.md and docs/c.md from what `targets/measure` has counted, and
+judges them.
 
 usage: tables.py FOLDER [--record | --write]
 """
@@ -73,7 +74,7 @@ def ratio(ours: Figure, theirs: Figure) -> Figure:
 class Tables:
     def __init__(self, folder: Path) -> None:
         self.raw = {level: read(folder / f"{level}.tsv") for level in LEVELS}
-        self.report = Report("bare-metal.md")
+        self.report = Report("bare-metal.md", "c.md")
         self.gated: dict[str, float] = {}
 
     def words(self, *start: str) -> Iterable[str]:
@@ -189,10 +190,41 @@ def flash(tables: Tables) -> None:
         tables.report.table(name, [title, "bytes"], rows)
 
 
+def c_calls(tables: Tables) -> None:
+    peer, rows = "heap_4", []
+    traces = list(tables.words("C", "mean", peer))
+    for what, label, combine in (("longest", "longest call", max), ("mean", "mean call", geometric_mean),
+                                 ("RAM", "least RAM, bytes", geometric_mean)):
+        for who in tables.words("C", what):
+            figure = over(combine, "C", what, who)
+            if who != peer:
+                tables.cell(figure, f"C, {who}, {label}")
+            cells = [tables.cell(most("C", what, who, trace)) for trace in traces]
+            cells.append(tables.cell(ratio(figure, over(combine, "C", what, peer)), places=2))
+            # No build changes how much RAM it takes.
+            rows.append([label, who, *(cell.split(" / ")[0] if what == "RAM" else cell for cell in cells)])
+    head = ["figure", "context", *(f"`{trace}`" for trace in traces), f"over {peer}'s"]
+    tables.report.table("c-calls", head, rows, labels=2)
+
+
+def c_flash(tables: Tables) -> None:
+    def flash_of(image: str) -> Figure:
+        return lambda raw: most("C", "flash", image)(raw) - most("C", "flash", "nothing")(raw)
+
+    def stack_of(who: str) -> str:
+        return tables.cell(most("C", "stack", who))
+
+    tables.report.table("c-flash", ["bytes", "flash", "stack"], [
+        ["`init`, `create`, `alloc`, `realloc` and `free`",
+         tables.cell(flash_of("five"), "C, bytes of flash, five functions"), stack_of("shared")],
+        ["every function", tables.cell(flash_of("all"), "C, bytes of flash, every function"), ""],
+        ["heap_4", tables.cell(flash_of("heap_4")), stack_of("heap_4")]])
+
+
 def main() -> int:
     folder, *options = sys.argv[1:]
     tables = Tables(Path(folder))
-    for part in tools, calls, kinds, inspection, request, shared, processes, flash:
+    for part in tools, calls, kinds, inspection, request, shared, processes, flash, c_calls, c_flash:
         part(tables)
     tables.report.pages()  # Fails if a table has lost its place in the docs.
     gate = Gate(rust_release(), record=bool(options))

@@ -194,6 +194,10 @@ step_clients() {
   in_package tests/clients test
 }
 
+step_capi() {
+  CARGO_TARGET_DIR=$target_dir capi/check
+}
+
 step_targets() {
   targets/check
 }

@@ -93,11 +93,13 @@ __attribute__((no_sanitize_address)) static void invert(volatile unsigned char *
 static void check_finds_a_write_to_a_freed_chunk(create_fn *create) {
     memcx *cx = create(root, "cx", 4 * KIB, MEMCX_NO_LIMIT, 0);
     unsigned char *chunks[] = {memcx_alloc(cx, 200), memcx_alloc(cx, 200), memcx_alloc(cx, 200)};
+    size_t up_to_the_next = (size_t)(chunks[2] - chunks[1]) - MEMCX_ALIGN;
+    CHECK(up_to_the_next < 300);
     memcx_free(chunks[1]);
-    invert(chunks[1], 200 + MEMCX_ALIGN);
+    invert(chunks[1], up_to_the_next);
     const char *why = memcx_check(cx);
     CHECK(why && strlen(why) > 5 && (create != memcx_create || memcx_check(root) == why));
-    invert(chunks[1], 200 + MEMCX_ALIGN);
+    invert(chunks[1], up_to_the_next);
     CHECK(!memcx_check(cx));
 }
 

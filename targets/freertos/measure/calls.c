@@ -26,6 +26,11 @@ static void start_shared(size_t size) {
     cx = memcx_create(memcx_init(region, size, "root"), "library", 0, MEMCX_NO_LIMIT, 0);
 }
 
+/* Its keeper is all of the region but for the root. */
+static void start_kept(size_t size) {
+    cx = memcx_create(memcx_init(region, size, "root"), "library", size - 1024, MEMCX_NO_LIMIT, 0);
+}
+
 static void start_private(size_t size) {
     cx = memcx_create_private(memcx_init(region, size, "root"), "library", 0, MEMCX_NO_LIMIT, 0);
 }
@@ -59,6 +64,7 @@ static const struct heap {
     void (*free)(void *chunk);
 } HEAPS[] = {
     {"shared", start_shared, our_alloc, our_resize, memcx_free},
+    {"shared, all in its keeper", start_kept, our_alloc, our_resize, memcx_free},
     {"private", start_private, our_alloc, our_resize, memcx_free},
     {"heap_4", start_heap_5, heap_5_malloc, heap_5_resize, heap_5_free},
 };
@@ -120,7 +126,8 @@ static unsigned stack_of_replay(const struct heap *heap, const struct trace *tra
 
 static void measure(const struct heap *heap, const struct trace *trace) {
     struct cost cost;
-    size_t least = 8192;
+    size_t least = 16384;
+    CHECK(!replay(heap, trace, least, &cost));
     while (!replay(heap, trace, least, &cost)) CHECK((least += 256) <= sizeof region * 4 / 5);
     unsigned stack = stack_of_replay(heap, trace, least + least / 4, &cost);
     const char *names[] = {"RAM", "longest", "mean", "stack"};
