@@ -39,6 +39,12 @@ pub(crate) struct ErasedConfig {
 }
 
 impl ErasedConfig {
+    /// The size that it gives the keeper, or zero.
+    #[inline(always)]
+    pub fn keeper_asked(&self) -> usize {
+        self.keeper.map_or(0, NonZero::get)
+    }
+
     #[inline(always)]
     pub fn init_args(&self, longest_run: usize) -> InitArgs {
         let is_queue = self.status.status().tag() == Generation::TAG;

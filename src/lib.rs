@@ -46,6 +46,7 @@
 //! |---|---|
 //! | allocate a value, a slice or text | [`Context::alloc`] and its neighbours |
 //! | free one thing, or grow a list | [`Box`], [`Vec`], [`String`] |
+//! | keep a queue, or give one buffer to several readers | [`Deque`], [`shared::Arc`] |
 //! | run a destructor at reset | [`Context::manage`], [`Context::on_reset`] |
 //! | keep a context with its data in a table or a queue | [`Owned`] |
 //! | keep a result only on success | [`Child::move_to`] |
@@ -56,7 +57,7 @@
 //! | put a crate that uses `alloc` under a budget | [`router`] |
 //! | use the standard `Vec` and `Box` | `Vec::new_in(cx)`: from Rust 1.100, a reference to a context is an `Allocator` |
 //! | give back what an idle context holds | [`Context::trim`] |
-//! | see who holds the memory | [`Context::stats`], [`Context::report`] |
+//! | see who holds the memory | [`Context::stats`], [`Context::report`], [`Report::folded`] |
 //! | allocate in an interrupt, or hold secrets | [`Flags`], [`lock`] |
 //! | serve a C library's hooks | [`palloc`] |
 //! | give a C program the functions of `memcx.h` | [`capi`] |
@@ -82,6 +83,7 @@
 //! | `defmt` | `defmt::Format` for the public types. The crate itself never logs |
 //! | `allocator-api2-02` | that crate's `Allocator` for `&Context`, `&Root`, `&Child`, `&SharedContext` and `SharedRef`, as hashbrown needs |
 //! | `embedded-io-07` | `embedded_io::Write` for `Vec<u8>` |
+//! | `serde` | `Router::deserialize`, which stops any `Deserialize` at a budget, and with it `alloc` |
 //! | `testing` | the `testing` module, which needs `alloc` and compare-and-swap |
 //! | `checks` | guards and records for chunks, so that `check` reports misuse. Takes more memory |
 //! | `valgrind` | tells valgrind, on x86-64, which bytes are in use. Takes more memory |
@@ -147,6 +149,7 @@ pub use base::flags::{AllocFlags, Flags};
 pub use config::Config;
 pub use context::Context;
 pub use handle::{Child, Handle, Root};
+pub use inspect::folded::Folded;
 pub use inspect::report::{Report, ReportEntry, Totals};
 pub use inspect::stats::{LimitStats, Stats};
 pub use kind::{
@@ -162,6 +165,8 @@ pub use source::contract::{BlockSource, Hints};
 pub type Box<'cx, T> = pool::Box<'cx, T, Context>;
 /// A list in a [`Context`]. See [`pool::Vec`].
 pub type Vec<'cx, T> = pool::Vec<'cx, T, Context>;
+/// A queue in a [`Context`]. See [`pool::Deque`].
+pub type Deque<'cx, T> = pool::Deque<'cx, T, Context>;
 /// Text in a [`Context`]. See [`pool::String`].
 pub type String<'cx> = pool::String<'cx, Context>;
 /// The items of a [`Vec`], by value. See [`pool::IntoIter`].

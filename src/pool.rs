@@ -18,7 +18,8 @@
 //! ```
 
 pub use crate::collections::{
-    Box, Drain, DrainChars, FromUtf8Error, FromUtf16Error, IntoIter, Pool, String, Uninit, Vec,
+    Box, Deque, DequeIntoIter, Drain, DrainChars, FromUtf8Error, FromUtf16Error, IntoIter, Pool,
+    String, Uninit, Vec,
 };
 
 /// Turns a [`Box<T>`](crate::pool::Box) into a box of a `dyn Trait` or a slice, in place.

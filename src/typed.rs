@@ -161,7 +161,8 @@ impl<K: Kind> Context<K> {
     /// The layout of `len` items. One that is too large counts as a refusal.
     #[inline]
     fn array<T>(&self, len: usize) -> Result<Layout, AllocError> {
-        Layout::array::<T>(len).map_err(|_| self.header().status().refuse(AllocError::TooLarge))
+        let refuse = |_| self.header().blocks().refuse(AllocError::TooLarge.into(), usize::MAX);
+        Layout::array::<T>(len).map_err(refuse)
     }
 }
 

@@ -6,6 +6,12 @@ use core::{alloc::Layout, ptr::NonNull};
 
 pub const WORD: usize = size_of::<usize>();
 
+/// A number in a header that needs no more than 32 bits. On 64 bits each pair of them saves a word.
+#[cfg(target_pointer_width = "64")]
+pub type Narrow = u32;
+#[cfg(not(target_pointer_width = "64"))]
+pub type Narrow = usize;
+
 /// Every block is aligned to this, and the cursor moves in multiples of it.
 pub const GRAIN: usize = 8;
 

@@ -127,7 +127,7 @@ impl<L: Lock + Send + Sync + 'static> Api<L> {
             }
             Target::Private(private) => {
                 if !was_made {
-                    private.header().blocks().refuse(AllocError::TooLarge.into());
+                    private.header().blocks().refuse(AllocError::TooLarge.into(), 0);
                 }
                 // SAFETY: the lock is this one.
                 unsafe { Self::tell_lender(private, 1) }

@@ -1,4 +1,4 @@
-//! Room for a number of items, which a `Vec` and its iterator own in turn.
+//! Room for a number of items, which a `Deque` owns, or a `Vec` and its iterator in turn.
 
 use super::Pool;
 use crate::base::{arith::dangling, error::AllocError};

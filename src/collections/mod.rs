@@ -1,4 +1,4 @@
-//! `Box`, `Vec` and `String` in a context.
+//! `Box`, `Vec`, `Deque` and `String` in a context.
 //!
 //! Those of the `alloc` crate demand a global allocator, and abort when it fails.
 
@@ -93,6 +93,7 @@ macro_rules! equal_by_contents {
 
 mod boxed;
 mod chunk;
+mod deque;
 mod pool;
 mod range;
 mod string;
@@ -100,6 +101,7 @@ mod vec;
 
 pub(crate) use boxed::FreeOnDrop;
 pub use boxed::{Box, Uninit};
+pub use deque::{Deque, DequeIntoIter};
 pub(crate) use pool::Chunks;
 pub use pool::Pool;
 pub use string::{DrainChars, FromUtf8Error, FromUtf16Error, String};

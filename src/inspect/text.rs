@@ -78,6 +78,9 @@ text!([] Line<'_>, |line, f| {
     if stats.refusals > 0 {
         put!(f, ", {} failed", Count(stats.refusals as usize, "request"));
     }
+    if stats.last_refused > 0 {
+        put!(f, ", the last for {} B", stats.last_refused);
+    }
     if let Some(limit) = stats.limit {
         if limit.max == usize::MAX {
             put!(f, "; no limit");

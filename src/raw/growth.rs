@@ -3,21 +3,15 @@
 #![forbid(unsafe_code)]
 
 use super::blocks::ORDINARY_MAX;
-use crate::base::arith::{self, GRAIN, PAD_MAX, SMALL_MAX};
+use crate::base::arith::{self, GRAIN, Narrow, PAD_MAX, SMALL_MAX};
 use crate::source::contract::Hints;
 use core::{alloc::Layout, num::NonZero};
 
 /// By default, blocks grow to the source's hint doubled this many times.
 const DEFAULT_DOUBLINGS: u32 = if usize::BITS > 16 { 7 } else { 1 };
 
-/// A bound as it is stored, which on 64 bits saves a word in each header.
-#[cfg(target_pointer_width = "64")]
-type Bound = u32;
-#[cfg(not(target_pointer_width = "64"))]
-type Bound = usize;
-
 /// No bound is above this, which leaves a source room to round it up.
-const STEP_MAX: usize = if usize::BITS >= 64 { 1 << (Bound::BITS - 1) } else { ORDINARY_MAX / 2 };
+const STEP_MAX: usize = if usize::BITS >= 64 { 1 << (Narrow::BITS - 1) } else { ORDINARY_MAX / 2 };
 
 /// A context that is only being filled wishes to double, in blocks of up to this many first ones.
 const FILLING_STEPS: usize = 16;
@@ -26,16 +20,16 @@ const FILLING_STEPS: usize = 16;
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Growth {
-    first: NonZero<Bound>,
+    first: NonZero<Narrow>,
     /// `None` if there are no ordinary blocks, because each chunk gets a block of its own.
-    max: Option<NonZero<Bound>>,
+    max: Option<NonZero<Narrow>>,
 }
 
 /// `size` is at most `STEP_MAX`. Zero is raised to one.
-const fn bound(size: usize) -> NonZero<Bound> {
-    match NonZero::new(size as Bound) {
+const fn bound(size: usize) -> NonZero<Narrow> {
+    match NonZero::new(size as Narrow) {
         Some(size) => size,
-        None => NonZero::<Bound>::MIN,
+        None => NonZero::<Narrow>::MIN,
     }
 }
 

@@ -57,6 +57,10 @@ impl Limit {
         self.peak.get()
     }
 
+    pub fn reset_peak(&self) {
+        self.peak.set(self.held());
+    }
+
     pub fn refusals(&self) -> u32 {
         self.refusals.get() & !LOWERED
     }

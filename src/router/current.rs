@@ -22,7 +22,7 @@ pub trait Current<L: Lock + 'static = DefaultLock> {
     /// Calls `f` with the slot. If there is none just now, it skips `f`, and the router's heap
     /// serves.
     ///
-    /// It is called for each allocation, so it must not allocate. If it panics, the program aborts.
+    /// It is called for each allocation and for some frees, so it must not allocate. If it panics, the program aborts.
     fn with(&self, f: impl FnOnce(&Slot<L>));
 
     /// Runs the whole of a scope, and may set up a slot that lasts only that long. Implement it

@@ -23,6 +23,8 @@ pub struct Slot<L: Lock + 'static = DefaultLock> {
     context: AtomicPtr<SharedContext<L>>,
     /// Invariant: zero, or one more than an `AllocError`.
     refusal: AtomicUsize,
+    /// Zero, or one more than the bytes by which the scope may still grow the heap.
+    spill_left: AtomicUsize,
     /// A slot for each thread that is in a scope, by the thread's id.
     #[cfg(memcx_thread_id)]
     pub(super) threads: SlotList<usize, L>,
@@ -35,10 +37,11 @@ impl<L: Lock> RefUnwindSafe for Slot<L> {}
 pub(super) struct Scope<L: Lock + 'static> {
     pub context: Option<&'static SharedContext<L>>,
     pub refusal: Option<AllocError>,
+    pub spill_left: Option<usize>,
 }
 
 impl<L: Lock> Scope<L> {
-    pub const NONE: Self = Self { context: None, refusal: None };
+    pub const NONE: Self = Self { context: None, refusal: None, spill_left: None };
 }
 
 impl<L: Lock> Slot<L> {
@@ -47,6 +50,7 @@ impl<L: Lock> Slot<L> {
         Self {
             context: AtomicPtr::new(ptr::null_mut()),
             refusal: AtomicUsize::new(0),
+            spill_left: AtomicUsize::new(0),
             #[cfg(memcx_thread_id)]
             threads: SlotList::new(),
         }
@@ -60,6 +64,15 @@ impl<L: Lock> Slot<L> {
 
     pub(super) fn set_refusal(&self, refusal: Option<AllocError>) {
         self.refusal.store(refusal.map_or(0, |error| error as usize + 1), Relaxed);
+    }
+
+    pub(super) fn spill_left(&self) -> Option<usize> {
+        self.spill_left.load(Relaxed).checked_sub(1)
+    }
+
+    /// `usize::MAX` is no bound.
+    pub(super) fn set_spill_left(&self, bytes: Option<usize>) {
+        self.spill_left.store(bytes.map_or(0, |bytes| bytes.wrapping_add(1)), Relaxed);
     }
 }
 
@@ -76,13 +89,16 @@ impl<L: Lock + Sync> Slot<L> {
     /// through no scope at all, so that one scope is never blamed for an interrupt's refusal in the
     /// other.
     pub(super) fn replace(&self, scope: Scope<L>) -> Scope<L> {
-        let context = self.context();
+        let (context, spill_left) = (self.context(), self.spill_left());
+        self.set_spill_left(None);
         self.context.store(ptr::null_mut(), Release);
         compiler_fence(SeqCst);
         let refusal = self.refusal();
         self.set_refusal(scope.refusal);
         self.context.store(scope.context.map_or(ptr::null(), ptr::from_ref).cast_mut(), Release);
-        Scope { context, refusal }
+        compiler_fence(SeqCst);
+        self.set_spill_left(scope.spill_left);
+        Scope { context, refusal, spill_left }
     }
 }
 

@@ -94,7 +94,7 @@ unsafe impl<L: Lock> Access for &SharedContext<L> {
     #[cold]
     #[inline(never)]
     fn refuse(self, header: &Header, refusal: Refusal, asked: usize) -> AllocError {
-        self.with_lock(|| header.blocks().refuse(refusal));
+        self.with_lock(|| header.blocks().refuse(refusal, asked));
         self.tell_watcher(refusal.error, refusal.bytes == 0, asked)
     }
 

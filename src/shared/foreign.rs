@@ -41,7 +41,7 @@ impl<L: Lock> SharedContext<L> {
     /// Counts a request that was too wrong to be made.
     pub(crate) fn count_failure(&self, refusal: Refusal) {
         if let Some(header) = self.header() {
-            self.with_lock(|| header.blocks().refuse(refusal));
+            self.with_lock(|| header.blocks().refuse(refusal, 0));
         }
     }
 

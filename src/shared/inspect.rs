@@ -4,7 +4,7 @@ use super::context::{Maker, SharedContext};
 use crate::base::fault::Corruption;
 use crate::inspect::check;
 use crate::inspect::report::{Lines, Report, ReportEntry, addr_of};
-use crate::inspect::stats::{LimitStats, Stats};
+use crate::inspect::stats::{self, LimitStats, Stats};
 use crate::lock::Lock;
 use crate::tree::walk::subtree;
 use core::{fmt, mem, ptr};
@@ -21,9 +21,23 @@ impl<L: Lock> SharedContext<L> {
                 // SAFETY: the lock is held.
                 let max = unsafe { self.config() }.limit;
                 let limit = max.map(|max| LimitStats { max, held: 0, peak: 0, refusals: 0 });
-                Stats { blocks: 0, held: 0, free: 0, peak: 0, refusals: 0, limit }
+                Stats { blocks: 0, held: 0, free: 0, peak: 0, refusals: 0, last_refused: 0, limit }
             }
         })
+    }
+
+    /// As [`Context::reset_peaks`](crate::Context::reset_peaks), for every line of this context's report.
+    /// It holds the locks as [`report`](Self::report) does. A tree from [`root`](Self::root) keeps
+    /// the peaks in its own `stats`, which are for its owner to reset.
+    pub fn reset_peaks(&self) {
+        let reset = |context: &Self| {
+            if let Some(header) = context.header() {
+                context.with_lock(|| stats::reset_peaks(header));
+                context.reset_peaks_of_loans();
+            }
+        };
+        reset(self);
+        self.each_spawned(&mut |spawned, _| reset(spawned));
     }
 
     /// A snapshot of this context and its descendants, as

@@ -128,7 +128,7 @@ impl<L: Lock> SharedContext<L> {
                 let (keeper, config) = match keeper {
                     Ok(keeper) => (keeper, self.config()),
                     Err(error) => {
-                        let error = refuse(parent, error, 0);
+                        let error = refuse(parent, error.into(), self.config());
                         return Some(Err(NotCreated { error, is_from_source: true }));
                     }
                 };

@@ -59,6 +59,7 @@ struct Tally {
     held: usize,
     peak: usize,
     refusals: u32,
+    last_refused: usize,
     /// The tree's own limit and its refusals, if its user tells of them, and then of its failures too.
     limit: Option<(usize, u32)>,
 }
@@ -103,8 +104,9 @@ impl<L: Lock> SharedContext<L> {
             borrows: PhantomData,
         };
         // The tree has no line yet to count a failure on.
+        let asked = config.erase().keeper_asked();
         let root = Root::with(loan, config)
-            .map_err(|error| self.with_lock(|| header.status().refuse(error)))?;
+            .map_err(|error| self.with_lock(|| header.blocks().refuse(error.into(), asked)))?;
         // SAFETY: the loan has moved into the keeper, where it stays until it unlinks itself. This
         // context outlives the handle, or else deletes the tree.
         unsafe {
@@ -153,10 +155,9 @@ impl<L: Lock> SharedContext<L> {
     /// Shows `reader` the line of each tree on this context, which is at `depth`, and on those below it
     /// that have its lock. The newest comes first. With no `anchor`, that is the tree's lender.
     pub(super) fn read_loans(&self, depth: usize, anchor: Option<usize>, reader: &mut dyn Reader) {
-        let Some(top) = self.header().map(addr_of) else { return };
+        let Some(top) = self.header() else { return };
         let read = |reader: &mut &mut dyn Reader, loan: &Loan<'_, L>, lender: &Header| {
-            let mut lineage = iter::successors(Some(lender), |one| one.family().parent());
-            if let Some(below) = lineage.position(|one| addr_of(one) == top) {
+            if let Some(below) = depth_below(top, lender) {
                 reader
                     .copy(loan.line(depth + below + 1, lender), anchor.unwrap_or(addr_of(lender)));
             }
@@ -165,6 +166,17 @@ impl<L: Lock> SharedContext<L> {
             reader.digest();
             true
         });
+    }
+
+    /// Resets the peak in each line that `read_loans` shows.
+    pub(super) fn reset_peaks_of_loans(&self) {
+        let Some(top) = self.header() else { return };
+        let reset = |(): &mut (), loan: &Loan<'_, L>, lender: &Header| {
+            if depth_below(top, lender).is_some() {
+                loan.tally.update(|tally| Tally { peak: tally.held, ..tally });
+            }
+        };
+        self.walk_loans((), reset, |()| true);
     }
 
     /// Deletes each tree on this context.
@@ -195,6 +207,12 @@ impl<L: Lock> SharedContext<L> {
             unsafe { delete(kind, tree) };
         }
     }
+}
+
+/// How far `header` is below `top`, if it is in that subtree.
+fn depth_below(top: &Header, header: &Header) -> Option<usize> {
+    let mut lineage = iter::successors(Some(header), |one| one.family().parent());
+    lineage.position(|one| addr_of(one) == addr_of(top))
 }
 
 impl<L: Lock> Loan<'_, L> {
@@ -230,10 +248,10 @@ impl<L: Lock> Loan<'_, L> {
 
     /// The lock is held, and the loan is on the list.
     fn line(&self, depth: usize, lender: &Header) -> ReportEntry {
-        let Tally { blocks, held, peak, refusals, limit } = self.tally.get();
+        let Tally { blocks, held, peak, refusals, last_refused, limit } = self.tally.get();
         let limit = limit.map(|(max, refusals)| LimitStats { max, held, peak, refusals });
         let (stats, tree) =
-            (Stats { blocks, held, free: 0, peak, refusals, limit }, self.tree.get());
+            (Stats { blocks, held, free: 0, peak, refusals, last_refused, limit }, self.tree.get());
         // SAFETY: the tree is live while its loan is on the list, and its name never changes.
         let name = unsafe { Header::name_at(tree) };
         let addresses = [tree.addr().get(), addr_of(lender)];
@@ -275,6 +293,7 @@ unsafe impl<L: Lock> BlockSource for Loan<'_, L> {
             context.refuse_guest(refusal, request.asked());
             let counted = |it: Tally| Tally {
                 refusals: it.refusals.saturating_add(it.limit.is_none().into()),
+                last_refused: request.asked(),
                 ..it
             };
             context.with_lock(|| self.tally.update(counted));

@@ -28,13 +28,15 @@
 // | `chunks` | allocating, freeing and resizing |
 // | `lending` | being a source |
 // | `charge` | having other trees pay for a block |
-// | `count`, `spawned`, `descendants` | contexts that are made at run time, and walking them |
+// | `count`, `arc` | counting handles, and a value that has several |
+// | `spawned`, `descendants` | contexts that are made at run time, and walking them |
 // | `loan` | private trees that have a line in reports |
 // | `retry`, `trim` | making room |
 // | `foreign` | what only C needs: a reset, and handles that are plain pointers |
 // | `inspect` | figures and reports |
 
 mod annex;
+mod arc;
 mod calls;
 mod charge;
 mod chunks;
@@ -51,6 +53,7 @@ mod retry;
 pub(crate) mod spawned;
 mod trim;
 
+pub use arc::Arc;
 pub use loan::Loan;
 pub use retry::Shortage;
 
@@ -62,6 +65,8 @@ use context::SharedContext;
 pub type Box<'cx, T, L = DefaultLock> = pool::Box<'cx, T, SharedContext<L>>;
 /// A list in a [`SharedContext`]. See [`pool::Vec`].
 pub type Vec<'cx, T, L = DefaultLock> = pool::Vec<'cx, T, SharedContext<L>>;
+/// A queue in a [`SharedContext`]. See [`pool::Deque`].
+pub type Deque<'cx, T, L = DefaultLock> = pool::Deque<'cx, T, SharedContext<L>>;
 /// Text in a [`SharedContext`]. See [`pool::String`].
 pub type String<'cx, L = DefaultLock> = pool::String<'cx, SharedContext<L>>;
 /// The items of a [`Vec`], by value. See [`pool::IntoIter`].

@@ -144,10 +144,11 @@ impl<L: Lock + Send + Sync> SharedRef<L> {
             created = create();
         }
         if let Err(NotCreated { error, is_from_source }) = created {
-            parent.with_lock(|| parent_header.status().refuse(error));
+            let asked = context.keeper_asked();
+            parent.with_lock(|| parent_header.blocks().refuse(error.into(), asked));
             if is_from_source {
                 let bytes = context.with_shortages(|shortages| shortages.refused_above);
-                parent.refuse_guest(Refusal { error, bytes }, context.keeper_asked());
+                parent.refuse_guest(Refusal { error, bytes }, asked);
             }
             return Err(error);
         }

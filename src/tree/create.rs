@@ -56,7 +56,7 @@ fn plain_child<K: Kind>(parent: &Header, config: Config<K>) -> Option<Result<Non
     let block =
         match stored.source().acquire_exactly(Layout::from_size_align(size, arith::GRAIN).ok()?) {
             Ok(block) => block,
-            Err(error) => return Some(Err(refuse(Some(parent), error, 0))),
+            Err(error) => return Some(Err(refuse(Some(parent), error.into(), &config))),
         };
     // SAFETY: the parent's source outlives its child. The keeper has the reserved bytes, since a
     // smaller hint than that would have set `CHILD_NEEDS_SLOW_CREATE`.
@@ -126,7 +126,8 @@ unsafe fn create(
 ) -> Result<NonNull<Header>> {
     let plan = Plan::new(parent, stored.growth(), config, parts)?;
     let request = plan.request.for_keeper(false);
-    let keeper = stored.source().acquire(&request).map_err(|error| refuse(parent, error, 0))?;
+    let keeper =
+        stored.source().acquire(&request).map_err(|error| refuse(parent, error.into(), config))?;
     // SAFETY: the source has just granted the keeper for this plan. It is unused after a failure.
     unsafe {
         plan.build(keeper, parent, stored, config).ok_or_else(|| {

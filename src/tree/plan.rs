@@ -76,8 +76,8 @@ fn limits_of(parent: Option<&Header>) -> Chain<'_> {
 /// Counts a failure to create a context as its parent's, as `Blocks::refuse` does.
 #[cold]
 #[inline(never)]
-pub fn refuse(parent: Option<&Header>, error: AllocError, bytes: usize) -> AllocError {
-    parent.map_or(error, |parent| parent.blocks().refuse(Refusal { error, bytes }))
+pub fn refuse(parent: Option<&Header>, refusal: Refusal, config: &ErasedConfig) -> AllocError {
+    parent.map_or(refusal.error, |parent| parent.blocks().refuse(refusal, config.keeper_asked()))
 }
 
 /// Counts a keeper of `bytes` that a limit has no room for. The context's own limit is the nearest,
@@ -85,7 +85,7 @@ pub fn refuse(parent: Option<&Header>, error: AllocError, bytes: usize) -> Alloc
 #[inline(always)]
 pub fn refuse_by_limit(parent: Option<&Header>, bytes: usize, config: &ErasedConfig) -> AllocError {
     let is_own = config.limit.is_some_and(|max| bytes > max);
-    refuse(parent, AllocError::LimitExceeded, if is_own { 0 } else { bytes })
+    refuse(parent, Refusal::by_limit(if is_own { 0 } else { bytes }), config)
 }
 
 impl<'parts> Plan<'parts> {
@@ -98,7 +98,7 @@ impl<'parts> Plan<'parts> {
         parts: &'parts Parts,
     ) -> Result<Self> {
         if let Some(vet) = parts.vet {
-            vet(config.chunk).map_err(|error| refuse(parent, error, 0))?;
+            vet(config.chunk).map_err(|error| refuse(parent, error.into(), config))?;
         }
         let (outer, max) = (limits_of(parent), config.limit.unwrap_or(usize::MAX));
         let (room, can_grow) = (outer.room().min(max), config.can_grow());
@@ -125,7 +125,7 @@ impl<'parts> Plan<'parts> {
         let reserved = arith::round_up(limit_at + limit_size + parts.tail, GRAIN);
         let least = least.max(reserved);
         if least > BLOCK_MAX {
-            return Err(refuse(parent, AllocError::TooLarge, 0));
+            return Err(refuse(parent, AllocError::TooLarge.into(), config));
         }
         if least > room {
             return Err(refuse_by_limit(parent, least, config));

@@ -45,7 +45,7 @@ unsafe fn move_charge(top: &Header, old: &Header, new: &Header) -> bool {
     // The bytes come off first, so that a limit above both parents does not count them twice.
     from.discharge(bytes);
     if !to.try_charge(bytes) {
-        new.blocks().refuse(Refusal::by_limit(bytes));
+        new.blocks().refuse(Refusal::by_limit(bytes), bytes);
         from.charge(bytes);
         return false;
     }

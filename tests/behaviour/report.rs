@@ -22,7 +22,7 @@ fn the_text_is_an_indented_tree() {
   gateway (AllocSet): 2048 B in 1 block, {a} free, peak 2048
     link #3 (Generation): 1024 B in 1 block, {b} free, peak 1024; \
           limit 4000: 2048 used, peak 2048, REFUSED 1 request
-      frames (Slab): 1024 B in 1 block, {c} free, peak 1024, 1 request failed
+      frames (Slab): 1024 B in 1 block, {c} free, peak 1024, 1 request failed, the last for 8192 B
     log (Bump): 512 B in 1 block, {d} free, peak 512"
     );
     assert_eq!(root.report::<4>().to_string(), expected);

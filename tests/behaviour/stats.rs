@@ -108,3 +108,68 @@ fn the_figures_follow_blocks_that_are_resized_and_trimmed() {
         }
     }
 }
+
+#[test]
+fn the_size_of_the_last_refused_request_is_kept() {
+    for plan in kinds() {
+        let (_source, root) = plan.sized(KIB).limit(8 * KIB).start();
+        let mut chunk = Chunk::new(&root, 100, 8);
+        assert_eq!(root.stats().last_refused, 0);
+        assert!(root.alloc_layout(layout(9001, 1)).is_err() && root.alloc(7).is_ok());
+        assert_eq!(root.stats().last_refused, 9001);
+        assert!(chunk.resize(10_002, 8).is_err());
+        assert_eq!(root.stats().last_refused, 10_002);
+        assert!(plan.keeper(11_008).try_child(&root).is_err());
+        assert_eq!(root.report::<1>().entries()[0].stats.last_refused, 11_008);
+
+        let shared = plan.sized(KIB).limit(8 * KIB).shared(spy());
+        assert!(Parcel::new(&shared, 9001, 8).is_err());
+        assert!(
+            shared.report::<1>().to_string().contains("1 request failed, the last for 9001 B;")
+        );
+        let tree = plan.sized(KIB).root_in(&shared).unwrap();
+        assert!(tree.alloc_layout(layout(20_000, 8)).is_err());
+        assert!((20_000..20_200).contains(&shared.report::<2>().entries()[1].stats.last_refused));
+    }
+}
+
+#[test]
+fn reset_peaks_covers_the_subtree_and_nothing_else() {
+    let plan = Plan::new(Kind::AllocSet).sized(KIB).limit(usize::MAX);
+    let (_source, root) = plan.start();
+    let child = plan.child(&root);
+    let leaf = plan.child(&child);
+    let peaks = |stats: memcx::Stats| (stats.peak / KIB, stats.limit.unwrap().peak / KIB);
+    for cx in [&*root, &child, &leaf] {
+        Chunk::new(cx, 30 * KIB, 8).free();
+    }
+    let _kept = Chunk::new(&leaf, 10 * KIB, 8);
+    child.reset_peaks();
+    assert_eq!(
+        [root.stats(), child.stats(), leaf.stats()].map(peaks),
+        [(31, 33), (1, 12), (11, 11)]
+    );
+    Chunk::new(&child, 5 * KIB, 8).free();
+    assert_eq!(peaks(child.stats()), (6, 17));
+}
+
+#[test]
+fn a_shared_reset_peaks_covers_each_line_of_the_report() {
+    let plan = Plan::new(Kind::AllocSet).sized(KIB);
+    let top: &Shared = forever(plan.shared(spy()));
+    let net: &Shared = forever(plan.shared_child(top));
+    let session = plan.spawn(net).unwrap();
+    let trees = [top, net, &session].map(|lender| plan.root_in(lender).unwrap());
+    trees.iter().for_each(|tree| Chunk::new(tree, 30 * KIB, 8).free());
+    [top, net, &session].iter().for_each(|cx| drop(Parcel::new(cx, 30 * KIB, 8)));
+    let high = || {
+        let is_high =
+            |it: &memcx::Stats| it.peak.max(it.limit.map_or(0, |limit| limit.peak)) > 30 * KIB;
+        top.report::<8>().entries().iter().filter(|line| is_high(&line.stats)).count()
+    };
+    assert_eq!(high(), 6);
+    net.reset_peaks();
+    assert_eq!(high(), 2);
+    top.reset_peaks();
+    assert_eq!(high(), 0);
+}

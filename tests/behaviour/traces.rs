@@ -3,7 +3,7 @@
 use crate::support::*;
 use memcx::source::{Arena, Malloc, Pages, Quota};
 use memcx::{AnyKind, BlockSource, Child, Context};
-use std::{fs::File, io, ptr::NonNull};
+use std::{collections::BTreeMap, fs::File, io, ptr::NonNull};
 
 /// A trace's contexts and chunks, by id. It decides their lifetimes, which no type can express.
 #[derive(Default)]
@@ -13,10 +13,15 @@ struct Program {
     contexts: Vec<Option<(Child<'static, AnyKind>, Vec<usize>)>>,
     /// The context of each chunk.
     owners: Vec<usize>,
+    peaks: Peaks,
 }
 
+/// The highest peak that a report has given for a limit, by the name of its context.
+type Peaks = BTreeMap<&'static str, usize>;
+
+#[derive(Clone)]
 enum Step {
-    Create { cx: usize, parent: usize, plan: Box<Plan> },
+    Create { cx: usize, parent: usize, name: &'static str, plan: Box<Plan> },
     Alloc { cx: usize, id: usize, size: usize },
     Free { id: usize },
     Resize { id: usize, size: usize },
@@ -24,7 +29,7 @@ enum Step {
     Delete { cx: usize },
 }
 
-fn parse(line: &str) -> Option<Step> {
+fn parse(line: &'static str) -> Option<Step> {
     let fields: Vec<_> = line.split(' ').collect();
     let number = |index: usize| fields[index].parse::<usize>().unwrap();
     Some(match fields[0] {
@@ -40,7 +45,8 @@ fn parse(line: &str) -> Option<Step> {
                 [0, 0, 0] => Plan::new(kind),
                 [keeper, first, max] => Plan::new(kind).keeper(keeper).blocks(first, max),
             };
-            Step::Create { cx: number(1), parent: number(2), plan: plan.slot(number(7), 8).into() }
+            let (name, plan) = (fields[8], plan.named(fields[8]).slot(number(7), 8).into());
+            Step::Create { cx: number(1), parent: number(2), name, plan }
         }
         "a" => Step::Alloc { cx: number(1), id: number(2), size: number(3) },
         "f" => Step::Free { id: number(1) },
@@ -67,7 +73,7 @@ unsafe fn unbounded(cx: &Context) -> &'static Context {
 impl Program {
     fn step(&mut self, root: &Context, step: &Step) {
         match *step {
-            Step::Create { cx, parent, ref plan } => {
+            Step::Create { cx, parent, ref plan, .. } => {
                 let parent =
                     if parent == 0 { root } else { &self.contexts[parent].as_ref().unwrap().0 };
                 // SAFETY: a trace deletes all its contexts, each before its parent goes.
@@ -93,6 +99,9 @@ impl Program {
             Step::Reset { cx } => self.vacate(cx).reset(),
             Step::Delete { cx } => {
                 assert_eq!(self.vacate(cx).check(), Ok(()));
+                let line = self.vacate(cx).report::<1>().entries()[0];
+                let peak = self.peaks.entry(line.name).or_default();
+                *peak = line.stats.limit.map_or(0, |limit| limit.peak).max(*peak);
                 self.contexts[cx] = None;
             }
         }
@@ -106,7 +115,7 @@ impl Program {
     }
 }
 
-fn replay(steps: &[Step], source: &dyn BlockSource, check_every: usize) {
+fn replay(steps: &[Step], source: &dyn BlockSource, check_every: usize) -> Peaks {
     let root = Plan::new(Kind::AllocSet).root(source);
     // After a failure, dropping the contexts in the order of their ids would not be sound.
     let mut program = std::mem::ManuallyDrop::new(Program::default());
@@ -116,13 +125,13 @@ fn replay(steps: &[Step], source: &dyn BlockSource, check_every: usize) {
     }
     assert!(program.contexts.iter().all(Option::is_none));
     assert!(program.chunks.iter().all(Option::is_none));
-    drop(std::mem::ManuallyDrop::into_inner(program));
+    std::mem::ManuallyDrop::into_inner(program).peaks
 }
 
 fn read(name: &str) -> Vec<Step> {
     let path = format!("{}/tests/traces/{name}.trace.gz", env!("CARGO_MANIFEST_DIR"));
     let text = io::read_to_string(flate2::read::GzDecoder::new(File::open(path).unwrap())).unwrap();
-    text.lines().filter_map(parse).collect()
+    forever(text).lines().filter_map(parse).collect()
 }
 
 fn replay_on_each_source(name: &str) {
@@ -183,4 +192,30 @@ firmware! {
     mbedtls in 64 KiB,
     serde_json in 48 KiB,
     subsystems in 112 KiB,
+}
+
+/// The recipe in docs/budgets.md, with a budget for each name in a trace.
+#[test]
+#[cfg_attr(miri, ignore = "reads a file")]
+fn the_recipe_for_sizing_gives_limits_and_an_arena_that_the_load_runs_in() {
+    for name in ["cjson", "gateway", "lua", "mbedtls", "serde_json", "subsystems"] {
+        let steps = read(&format!("firmware/{name}"));
+        let run = |bytes: usize, limit_of: &dyn Fn(&str) -> usize| {
+            let limited = |step: &Step| match step.clone() {
+                Step::Create { cx, parent, name, plan } => {
+                    Step::Create { cx, parent, name, plan: plan.limit(limit_of(name)).into() }
+                }
+                other => other,
+            };
+            let mut memory = memory(bytes);
+            let arena: Arena = Arena::new(&mut memory);
+            let peaks = replay(&steps.iter().map(limited).collect::<Vec<_>>(), &arena, steps.len());
+            (peaks, arena.usage().peak)
+        };
+        let (peaks, arena_peak) = run(1024 * KIB, &|_| usize::MAX);
+        println!("{name}: {peaks:?}, and {arena_peak} in the arena");
+        assert!(!peaks.is_empty());
+        let with_margin = |peak: usize| peak + peak / 4;
+        run(with_margin(arena_peak), &|name| with_margin(peaks[name]));
+    }
 }

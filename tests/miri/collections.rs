@@ -1,6 +1,10 @@
-//! Values, `Box`, `Vec` and `String`. They free through references that cover only the value, from
+//! Values and collections. They free through references that cover only the value, from
 //! which a context must find its own way to the rest of the block.
 
+#[path = "../behaviour/shared/arc.rs"]
+mod arc;
+#[path = "../behaviour/deque.rs"]
+mod deque;
 #[path = "../behaviour/embedded.rs"]
 mod embedded;
 #[path = "../behaviour/editing/model.rs"]

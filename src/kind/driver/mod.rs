@@ -63,8 +63,8 @@ unsafe impl Access for Private {
     }
 
     #[inline(always)]
-    fn refuse(self, header: &Header, refusal: Refusal, _: usize) -> AllocError {
-        header.blocks().refuse(refusal)
+    fn refuse(self, header: &Header, refusal: Refusal, asked: usize) -> AllocError {
+        header.blocks().refuse(refusal, asked)
     }
 
     #[inline(always)]

@@ -1,5 +1,10 @@
 //! The blocks that a context holds, and the counts of them. Nothing here calls the source.
 
+#![cfg_attr(
+    not(target_pointer_width = "64"),
+    allow(clippy::unnecessary_cast, reason = "`Narrow` is a word")
+)]
+
 mod lifted;
 mod need;
 mod outgoing;
@@ -16,7 +21,7 @@ use super::limit::{Chain, Limit};
 use super::source_ref::Grant;
 use super::status::{InitialStatus, Marks, Status};
 use super::stored::StoredRef;
-use crate::base::arith::{self, GRAIN};
+use crate::base::arith::{self, GRAIN, Narrow};
 use crate::base::poison;
 use crate::engine::Span;
 use core::{alloc::Layout, cell::Cell, ptr::NonNull};
@@ -61,7 +66,9 @@ pub struct Blocks {
     /// The most that `grown` was before it last fell.
     peak: Cell<usize>,
     stored: StoredRef<'static>,
-    count: Cell<usize>,
+    /// It wraps round, and only figures depend on it.
+    count: Cell<Narrow>,
+    last_refused: Cell<Narrow>,
     /// The free bytes that are not at a cursor. The kind keeps this up to date, so that a report
     /// need not walk its lists.
     spare: Cell<usize>,
@@ -102,6 +109,7 @@ impl Blocks {
             peak: Cell::new(0),
             stored,
             count: Cell::new(0),
+            last_refused: Cell::new(0),
             spare: Cell::new(0),
             status: status.status(),
         }
@@ -204,11 +212,23 @@ impl Blocks {
 
     /// The number of blocks, the keeper included.
     pub fn count(&self) -> usize {
-        self.count.get() + 1
+        self.count.get() as usize + 1
+    }
+
+    pub fn last_refused(&self) -> usize {
+        self.last_refused.get() as usize
     }
 
     pub fn peak(&self) -> usize {
         self.keeper_size() + self.grown.get().max(self.peak.get())
+    }
+
+    /// Lowers the peak to what is held, and that of the context's own limit.
+    pub fn reset_peaks(&self) {
+        self.peak.set(0);
+        if let Some(limit) = self.own_limit() {
+            limit.reset_peak();
+        }
     }
 
     /// Gives a pointer to a chunk the provenance of its whole block.
@@ -271,7 +291,7 @@ impl Blocks {
     /// Counts blocks as held. It charges no limit.
     #[inline(always)]
     pub fn count_in(&self, blocks: usize, bytes: usize) {
-        self.count.set(self.count.get() + blocks);
+        self.count.set(self.count.get().wrapping_add(blocks as Narrow));
         self.grown.set(self.grown.get() + bytes);
         self.status.set_needs_teardown();
     }
@@ -281,7 +301,7 @@ impl Blocks {
     #[cfg_attr(not(memcx_small), inline(always))]
     pub fn count_out(&self, blocks: usize, bytes: usize) {
         self.peak.set(self.peak.get().max(self.grown.get()));
-        self.count.set(self.count.get() - blocks);
+        self.count.set(self.count.get().wrapping_sub(blocks as Narrow));
         self.grown.set(self.grown.get() - bytes);
         self.limits().discharge(bytes);
     }
@@ -392,7 +412,7 @@ impl Blocks {
     /// As for `unlink_all`, and no block is lent or lifted.
     #[inline(always)]
     pub unsafe fn retire_all(&self) -> Outgoing {
-        self.count_out(self.count.get(), self.grown.get());
+        self.count_out(self.count() - 1, self.grown.get());
         self.set_spare(0);
         // SAFETY: nothing uses the blocks again.
         unsafe { self.unlink_all() }

@@ -2,7 +2,7 @@
 
 use super::Blocks;
 use super::record::{ORDINARY_MAX, OWN_RECORD, RECORD};
-use crate::base::arith::GRAIN;
+use crate::base::arith::{GRAIN, Narrow};
 use crate::base::error::AllocError;
 use crate::raw::source_ref::Grant;
 use crate::source::Request;
@@ -119,12 +119,13 @@ impl Blocks {
         Ok(())
     }
 
-    /// Counts a failed request, here and in the nearest limit that has no room for it. It
-    /// passes the error on.
+    /// Counts a failed request for `asked` bytes, here and in the nearest limit that has no room for
+    /// it. It passes the error on.
     #[cold]
     #[inline(never)]
-    pub fn refuse(&self, refusal: Refusal) -> AllocError {
+    pub fn refuse(&self, refusal: Refusal, asked: usize) -> AllocError {
         self.limits().count_refusal(refusal.bytes);
+        self.last_refused.set(asked.min(Narrow::MAX as usize) as Narrow);
         self.status.refuse(refusal.error)
     }
 }

@@ -1,18 +1,29 @@
-//! The operations of `Box`, `Vec` and `String`. Each meets a collection in an unknown state.
+//! The operations of `Box`, `Vec`, `Deque` and `String`. Each meets a collection in an unknown state.
 
 use crate::{any, contexts::Item, keep};
 use core::{fmt::Write, hint::black_box, ops::Bound};
-use memcx::{AllocError, Box, Context, String, Vec};
+use memcx::{AllocError, Box, Context, Deque, String, Vec};
 
 pub fn exercise(cx: &Context) {
     keep(boxes(cx));
     keep(vecs::<u8>(cx));
     keep(vecs::<Item>(cx));
     keep(vecs::<()>(cx));
+    queues::<Item>(cx);
+    queues::<()>(cx);
     keep(strings(cx));
     keep(decoding(cx));
     keep(room::<Item>(cx));
     keep(room::<()>(cx));
+}
+
+fn queues<T: Default>(cx: &Context) {
+    let new = || black_box(Deque::<T>::new_in(cx));
+    keep((new().push_back(any()), new().push_front(any()), new().pop_back(), new().pop_front()));
+    keep(new().as_slices());
+    new().iter().for_each(keep);
+    new().iter_mut().for_each(keep);
+    new().into_iter().rev().for_each(keep);
 }
 
 fn any_range() -> (Bound<usize>, Bound<usize>) {

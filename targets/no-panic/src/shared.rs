@@ -27,6 +27,7 @@ pub fn exercise() -> Option<()> {
     keep(cx.init());
     cx.set_limit(any());
     cx.trim();
+    cx.reset_peaks();
     keep(raw(cx));
     keep(collections(cx));
     keep(lend(cx));
@@ -38,6 +39,7 @@ pub fn exercise() -> Option<()> {
 
     let router = black_box(Router::new(any_static::<SharedContext>()?, Slot::new()));
     keep(router.scope(cx, any::<Item>));
+    keep(router.scope_within(cx, any(), any::<Item>));
     keep(black_box(&router).status());
     global(black_box(&router));
     Some(())
@@ -64,6 +66,8 @@ fn raw(cx: &SharedContext) -> Result<(), AllocError> {
 fn collections(cx: &'static SharedContext) -> Result<(), AllocError> {
     keep(shared::Box::pin_static(shared::Box::new_in(any::<Item>(), cx)?));
     keep::<shared::Box<[u8]>>(memcx::unsize!(shared::Box::new_in(any::<[u8; 3]>(), cx)?));
+    keep(black_box(shared::Arc::new_in(any::<Item>(), cx)?).clone());
+    keep(shared::Arc::from_slice_in(any::<&[u32]>(), cx));
     let new = || shared::Vec::<Item>::with_capacity_in(any(), cx).map(black_box);
     keep(new()?.push(any()));
     keep(new()?.reserve_exact(any()));
@@ -97,5 +101,6 @@ pub fn global(heap: &impl GlobalAlloc) {
 
 fn inspect(cx: &SharedContext) -> fmt::Result {
     keep((cx.stats(), cx.check()));
+    write!(Sink, "{}", black_box(cx.report::<8>()).folded())?;
     write!(Sink, "{}", black_box(cx.report::<8>()))
 }

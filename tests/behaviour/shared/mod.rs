@@ -1,6 +1,7 @@
 //! Shared contexts and the router. Each test's lock detects nesting, and its source aborts if it is
 //! called under that lock.
 
+mod arc;
 mod chunks;
 mod collections;
 mod lending;
@@ -13,6 +14,7 @@ mod roots;
 mod router;
 mod router_wipe;
 mod spawned;
+mod spill;
 mod threads;
 
 use crate::support::*;

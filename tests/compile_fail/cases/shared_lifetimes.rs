@@ -18,6 +18,19 @@ fn a_list_outlives_it() {
     drop(list);
 }
 
+fn a_clone_outlives_it() {
+    let cx = process();
+    let clone = shared::Arc::new_in(7, &cx).unwrap().clone();
+    drop(cx); //~ E0505 cannot move out
+    drop(clone);
+}
+
+fn an_item_outlives_what_it_borrows() {
+    let mut queue = shared::Deque::new_in(&SYSTEM);
+    let text = String::new();
+    queue.push_back(shared::Arc::new_in(&text, &SYSTEM)); //~ E0597 does not live long enough
+}
+
 fn a_root_outlives_it() {
     let cx = process();
     let root = Root::new(&cx, "request");

@@ -50,6 +50,16 @@ fn collections() {
     sync::<shared::String<NoLock>>(); //~ E0277 cannot be shared
 }
 
+fn queues_and_counted_values() {
+    send::<(shared::Deque<Cell<u8>>, shared::Arc<[u8]>)>();
+    sync::<(shared::Deque<u8>, shared::Arc<[u8]>)>();
+    send::<shared::Deque<Rc<u8>>>(); //~ E0277 cannot be sent
+    sync::<shared::Deque<Cell<u8>>>(); //~ E0277 cannot be shared
+    send::<shared::Arc<Cell<u8>>>(); //~ E0277 cannot be shared
+    sync::<shared::Arc<std::sync::MutexGuard<u8>>>(); //~ E0277 cannot be sent
+    send::<shared::Arc<u8, NoLock>>(); //~ E0277 cannot be shared
+}
+
 fn a_router_whose_contexts_are_not_sync() {
     Router::new(&System, Slot::<NoLock>::new()); //~ E0277 cannot be shared
 }
