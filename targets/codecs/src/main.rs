@@ -1,4 +1,4 @@
-//! Two crates that know only `alloc`, each under a budget. Each is given a document that is small on
+//! Crates that know only `alloc`, under budgets. Each is given documents that are small on
 //! the wire and large in memory. The caller gets an error, and the next request succeeds.
 
 #![no_std]
@@ -7,12 +7,13 @@
 
 extern crate alloc;
 
+mod hostile;
 mod json;
 mod memory;
 mod protobuf;
 
 use alloc::{format, vec};
-use memcx::{AllocError, SharedContext};
+use memcx::{AllocError, SharedContext, router::DeserializeError};
 use memory::{ARENA, BUDGET, HEAP, JSON, PROTOBUF, SYSTEM};
 use prost::Message;
 use protobuf::{Series, Upload};
@@ -34,18 +35,26 @@ impl From<AllocError> for Error {
     }
 }
 
+impl<E> From<DeserializeError<E>> for Error {
+    fn from(error: DeserializeError<E>) -> Self {
+        match error {
+            DeserializeError::Memory(error) => Self::Memory(error),
+            DeserializeError::Format(_) => Self::Malformed,
+        }
+    }
+}
+
 #[board::entry]
 fn main() -> ! {
-    // This goes first, since it looks at the heap's peak.
-    stream_stops_early();
-
     let idle = in_use(&JSON);
     let settings = br#"{"name": "boiler room", "alarms": [60, 85]}"#;
-    let mut settings = json::parse(settings).expect("the settings fit");
+    let mut settings = json::parse_value(settings).expect("the settings fit");
     assert!(in_use(&JSON) > idle, "the settings are not charged to their scope");
 
     json_requests();
     protobuf_requests();
+    SYSTEM.reset_peaks();
+    hostile::none_aborts();
 
     // The settings have outlived their scope, and every refusal since. They can still grow.
     let alarms = settings["alarms"].as_array_mut().expect("an array");
@@ -70,26 +79,17 @@ fn in_use(context: &SharedContext) -> usize {
     context.stats().held - context.stats().free
 }
 
-/// Parsed to its end, this stream would take more than the whole arena, and the program would abort.
-fn stream_stops_early() {
-    static HOSTILE: [[u8; 4]; 4000] = [*b"[0]\n"; _];
-    assert!(HOSTILE.len() * 2 * size_of::<serde_json::Value>() > ARENA.usage().capacity);
-    assert_eq!(json::parse_stream(HOSTILE.as_flattened()).err(), OVER_BUDGET);
-    let spilled = HEAP.stats().peak;
-    println!("a stream of {} B was stopped with {spilled} B in the heap", size_of_val(&HOSTILE));
-    assert!(spilled <= 2 * BUDGET);
-    assert_eq!(json::parse_stream(b"[1]\n[2]\n").map(|documents| documents.len()), Ok(2));
-}
-
 fn json_requests() {
-    let hostile = format!("[{}0]", "0,".repeat(500));
+    let hostile = format!("[{}0]", r#"{"":0},"#.repeat(500));
+    HEAP.reset_peaks();
     for round in 0..ROUNDS {
-        assert_eq!(json::parse(hostile.as_bytes()).err(), OVER_BUDGET);
+        assert_eq!(json::parse_value(hostile.as_bytes()).err(), OVER_BUDGET);
         let text = format!(r#"{{"id": {round}, "set": {{"valve": "open"}}}}"#);
-        let request = json::parse(text.as_bytes()).expect("the next request fits");
+        let request = json::parse_value(text.as_bytes()).expect("the next request fits");
         assert!(request["id"] == round && request["set"]["valve"] == "open");
     }
-    assert_eq!(json::parse(b"[1, 2"), Err(Error::Malformed));
+    assert!(HEAP.stats().peak < hostile.len() + 2 * BUDGET, "the parser did not stop at once");
+    assert_eq!(json::parse_value(b"[1, 2"), Err(Error::Malformed));
     println!("serde_json: {ROUNDS} hostile documents of {} B were refused", hostile.len());
 }
 
