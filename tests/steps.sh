@@ -100,12 +100,15 @@ step_narrow() {
 }
 
 step_examples() {
-  local name names
+  local name names arguments
   names=$(find examples | sed -nE 's,^examples/([^/]+)(/main)?\.rs$,\1,p' | sort | grep .)
   for name in $names; do
     say "example $name"
-    cargo run --quiet --locked --release --features std --example "$name"
+    arguments=()
+    [ "$name" != timeline ] || arguments=(examples/timeline/embassy.log "$target_dir/timeline.svg")
+    cargo run --quiet --locked --release --features std --example "$name" -- "${arguments[@]}"
   done
+  cmp "$target_dir/timeline.svg" docs/timeline.svg || die "docs/timeline.svg is not the picture of its log"
 }
 
 step_asan() {

@@ -4,7 +4,7 @@ use defmt::unwrap;
 use embassy_sync::{blocking_mutex::raw::CriticalSectionRawMutex, watch::Watch};
 
 /// The most tasks that sleep at once.
-const SLEEPERS: usize = 2;
+const SLEEPERS: usize = 3;
 
 static NOW: Watch<CriticalSectionRawMutex, u32, SLEEPERS> = Watch::new_with(0);
 

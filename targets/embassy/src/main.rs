@@ -26,6 +26,8 @@ use traffic::Traffic;
 
 /// The ticks for which each budget is watched. A frame arrives at each.
 const PHASE: u32 = 500;
+/// The ticks between two folded reports. It is out of step with the batches, so it sees each stage of one.
+const SAMPLE: u32 = 23;
 /// Holds a few packets, but not a batch.
 const SQUEEZED: usize = 768;
 
@@ -41,6 +43,7 @@ fn interrupt() {
 async fn main(spawner: Spawner) {
     unwrap!(memory::init(unwrap!(board::regions::take())));
     spawner.spawn(unwrap!(uplink::run()));
+    spawner.spawn(unwrap!(log_memory()));
     #[expect(unsafe_code, reason = "starts the hardware")]
     // SAFETY: this is in no critical section, and `interrupt` is the timer's only user.
     unsafe {
@@ -68,6 +71,15 @@ async fn main(spawner: Spawner) {
     assert_eq!(SYSTEM.check(), Ok(()));
     info!("embassy: ok");
     board::exit(0)
+}
+
+/// The example `timeline` draws these lines.
+#[embassy_executor::task]
+async fn log_memory() {
+    loop {
+        info!("[{}] {}", clock::now(), SYSTEM.report::<5>().folded());
+        clock::sleep(SAMPLE).await;
+    }
 }
 
 /// Lets the firmware run for a phase, logs who holds the memory, and checks what must always hold.
