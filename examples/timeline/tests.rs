@@ -4,6 +4,7 @@ use std::{env, fs, path::PathBuf, process};
 
 const CLEAN: &str = "\
 boot: system 3 is up; retries 0
+ready
 [1.5] system 100
 system;net 200
 system;net;peer 10
@@ -53,11 +54,11 @@ fn a_peak_is_that_of_a_subtree_in_one_report() {
 #[test]
 fn a_line_that_is_cut_off_is_named_and_spoils_no_other_report() {
     let cases = [
-        ("system;net 200", "system;ne", [600].as_slice(), "line 3: it is cut off"),
-        ("net 200\n", "net 2[1.6] INFO radio on\n", &[600], "line 3: it is cut off"),
-        ("[1.5] system 100\n", "", &[600], "line 2: the start of its report is cut off"),
-        ("[2.5] system 100", "[2.5] syst", &[330], "line 8: the start of its report is cut off"),
-        ("net 500\n", "net 50", &[330, 150], "line 8: the log ends in this line"),
+        ("system;net 200", "system;ne", [600].as_slice(), "line 4: it is cut off"),
+        ("net 200\n", "net 2[1.6] INFO radio on\n", &[600], "line 4: it is cut off"),
+        ("[1.5] system 100\n", "", &[600], "line 3: the start of its report is cut off"),
+        ("[2.5] system 100", "[2.5] syst", &[330], "line 9: the start of its report is cut off"),
+        ("net 500\n", "net 50", &[330, 150], "line 9: the log ends in this line"),
     ];
     for (whole, cut, totals, warning) in cases {
         let (reports, warnings) = summary(CLEAN.replace(whole, cut));
