@@ -77,11 +77,8 @@ impl<A: GlobalAlloc, C: Current<L>, L: Lock + Sync> Router<A, C, L> {
         match record.owner {
             // SAFETY: the record has the chunk's context and its layout.
             Some(context) => unsafe { context.free(NonNull::new_unchecked(start), record.layout) },
-            None => {
-                self.count_spill(record.layout.size(), 0);
-                // SAFETY: the heap granted it, with the record's layout.
-                unsafe { self.heap.dealloc(start, record.layout) }
-            }
+            // SAFETY: the heap granted it, with the record's layout.
+            None => unsafe { self.free_to_heap(start, record.layout) },
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::{Current, Router, Slot};
 use crate::lock::Lock;
-use core::alloc::GlobalAlloc;
+use core::alloc::{GlobalAlloc, Layout};
 use core::ptr;
 
 impl<A: GlobalAlloc, C: Current<L>, L: Lock + Sync> Router<A, C, L> {
@@ -25,9 +25,18 @@ impl<A: GlobalAlloc, C: Current<L>, L: Lock + Sync> Router<A, C, L> {
         start
     }
 
-    /// Counts such a change against the scope's bound if there is room, and says whether there was.
+    /// # Safety
+    /// As for `GlobalAlloc::dealloc`, on the heap.
     #[inline(never)]
-    pub(super) fn count_spill(&self, old: usize, new: usize) -> bool {
+    pub(super) unsafe fn free_to_heap(&self, start: *mut u8, layout: Layout) {
+        self.count_spill(layout.size(), 0);
+        // SAFETY: the contract is the same.
+        unsafe { self.heap.dealloc(start, layout) }
+    }
+
+    /// Counts a change in the heap against the scope's bound if there is room, and says whether there was.
+    #[inline(never)]
+    fn count_spill(&self, old: usize, new: usize) -> bool {
         let count = |slot: &Slot<L>| {
             let Some(left) = slot.spill_left() else { return true };
             let left = left.saturating_add(old).checked_sub(new);

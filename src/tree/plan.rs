@@ -74,10 +74,15 @@ fn limits_of(parent: Option<&Header>) -> Chain<'_> {
 }
 
 /// Counts a failure to create a context as its parent's, as `Blocks::refuse` does.
-#[cold]
-#[inline(never)]
+#[inline(always)]
 pub fn refuse(parent: Option<&Header>, refusal: Refusal, config: &ErasedConfig) -> AllocError {
-    parent.map_or(refusal.error, |parent| parent.blocks().refuse(refusal, config.keeper_asked()))
+    /// It takes no reference to the config, which would keep that out of registers.
+    #[cold]
+    #[inline(never)]
+    fn count(parent: Option<&Header>, refusal: Refusal, asked: usize) -> AllocError {
+        parent.map_or(refusal.error, |parent| parent.blocks().refuse(refusal, asked))
+    }
+    count(parent, refusal, config.keeper_asked())
 }
 
 /// Counts a keeper of `bytes` that a limit has no room for. The context's own limit is the nearest,
