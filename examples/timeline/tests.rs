@@ -33,7 +33,11 @@ fn a_log_reads_the_same_however_it_was_captured() {
         CLEAN.into(),
         utf16,
         [b"\xEF\xBB\xBF\xFF\0noise\x1b[\n", CLEAN.as_bytes()].concat(),
-        CLEAN.replace("] ", "]").into(),
+        CLEAN.replace("] ", "][INFO]").into(),
+        CLEAN.replace("[", "").replace("] ", ":").into(),
+        CLEAN.replace("500", "50\x000").into(),
+        CLEAN.replace("temperature 23", "2 INFO reset of system 90000").into(),
+        CLEAN.replace("net 500", "net 400\nWARN restarting system 3 times\nsystem;log 100").into(),
         each_line(|line| format!("{line}\r\n\r\n")),
         each_line(|line| format!("\x1b[32mINFO\x1b[0m\t{line}\x1b[0m \r")),
     ];
@@ -56,6 +60,8 @@ fn a_line_that_is_cut_off_is_named_and_spoils_no_other_report() {
     let cases = [
         ("system;net 200", "system;ne", [600].as_slice(), "line 4: it is cut off"),
         ("net 200\n", "net 2[1.6] INFO radio on\n", &[600], "line 4: it is cut off"),
+        ("net 200\n", "net 202010 INFO radio on\n", &[600], "line 4: it is cut off"),
+        ("em;net 500\n", "", &[330], "line 9: the log is cut off here"),
         ("[1.5] system 100\n", "", &[600], "line 3: the start of its report is cut off"),
         ("[2.5] system 100", "[2.5] syst", &[330], "line 9: the start of its report is cut off"),
         ("net 500\n", "net 50", &[330, 150], "line 9: the log ends in this line"),

@@ -5,6 +5,7 @@ use crate::base::arith::dangling;
 use crate::base::error::{AllocError, Result};
 use crate::collections::{Chunks, Pool};
 use crate::lock::Lock;
+use crate::raw::blocks::Refusal;
 use crate::raw::mode::AllocMode;
 use core::alloc::{GlobalAlloc, Layout};
 use core::{ptr, ptr::NonNull};
@@ -48,6 +49,13 @@ impl<L: Lock> SharedContext<L> {
     ) -> core::result::Result<NonNull<u8>, AllocError> {
         // SAFETY: the contract is the same.
         unsafe { self.realloc_on(ptr, old, new, AllocMode::empty()) }
+    }
+
+    /// Counts a request that failed before it was made.
+    pub(crate) fn count_failure(&self, refusal: Refusal) {
+        if let Some(header) = self.header() {
+            self.with_lock(|| header.blocks().refuse(refusal, 0));
+        }
     }
 
     /// Allocates a chunk that `alloc_at_once` did not. This is what may ask the source for a block.

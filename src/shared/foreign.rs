@@ -9,7 +9,6 @@ use crate::config::Config;
 use crate::inspect::report::ReportEntry;
 use crate::kind::alloc_set::AllocSet;
 use crate::lock::Lock;
-use crate::raw::blocks::Refusal;
 use crate::raw::scrub::close_payload;
 use crate::tree::walk::subtree;
 use core::{mem::ManuallyDrop, ptr::NonNull};
@@ -36,13 +35,6 @@ impl<L: Lock> SharedContext<L> {
     pub(crate) fn made_by(&self) -> Maker {
         // SAFETY: the lock is held.
         self.with_lock(|| unsafe { self.maker() }.get())
-    }
-
-    /// Counts a request that was too wrong to be made.
-    pub(crate) fn count_failure(&self, refusal: Refusal) {
-        if let Some(header) = self.header() {
-            self.with_lock(|| header.blocks().refuse(refusal, 0));
-        }
     }
 
     /// Frees every chunk, every private tree, and every descendant that C has made.

@@ -25,7 +25,7 @@ impl<L: Lock> SharedContext<L> {
     }
 
     /// The lowest limit from here up.
-    pub(super) fn budget(&self) -> usize {
+    pub(crate) fn budget(&self) -> usize {
         // SAFETY: the lock is held.
         let limit_of = |one: &Self| one.with_lock(|| unsafe { one.config() }.limit);
         self.lineage().filter_map(limit_of).fold(usize::MAX, usize::min)

@@ -3,40 +3,17 @@
 //! The type gets the format's side wrapped, with `Brief` for its errors. The format gets the type's
 //! visitors and seeds wrapped, and sees only errors of its own.
 
-use super::{MAX_DEPTH, brief::Brief};
+use super::{allowance::Allowance, brief::Brief};
 use core::fmt;
 use serde_core::de::{
     DeserializeSeed, Deserializer, EnumAccess, Error, MapAccess, SeqAccess, VariantAccess, Visitor,
 };
 
-#[derive(Clone, Copy)]
-pub struct Guard<'a> {
-    has_room: &'a dyn Fn() -> bool,
-    levels_left: usize,
-}
+pub struct Guarded<'a, T>(Allowance<'a>, T);
 
-pub struct Guarded<'a, T>(Guard<'a>, T);
-
-impl<'a> Guard<'a> {
-    pub fn new(has_room: &'a dyn Fn() -> bool) -> Self {
-        Self { has_room, levels_left: MAX_DEPTH }
-    }
-
+impl<'a> Allowance<'a> {
     pub fn wrap<T>(self, inner: T) -> Guarded<'a, T> {
         Guarded(self, inner)
-    }
-
-    /// No user sees the message, since the scope's own error replaces it.
-    fn check<E: Error>(self) -> Result<(), E> {
-        if (self.has_room)() { Ok(()) } else { Err(E::custom("")) }
-    }
-
-    fn deeper<E: Error>(self) -> Result<Self, E> {
-        self.check()?;
-        match self.levels_left.checked_sub(1) {
-            Some(levels_left) => Ok(Self { levels_left, ..self }),
-            None => Err(E::custom("the value is nested too deeply")),
-        }
     }
 }
 
@@ -56,8 +33,12 @@ macro_rules! with_visitor {
 impl<'de, D: Deserializer<'de>> Deserializer<'de> for Guarded<'_, D> {
     type Error = Brief<D::Error>;
 
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Self::Error> {
+        self.1.deserialize_any(self.0.for_any::<V::Value>().wrap(visitor)).map_err(Brief)
+    }
+
     with_visitor! {
-        deserialize_any() deserialize_ignored_any() deserialize_identifier()
+        deserialize_ignored_any() deserialize_identifier()
         deserialize_bool() deserialize_char() deserialize_f32() deserialize_f64()
         deserialize_i8() deserialize_i16() deserialize_i32() deserialize_i64() deserialize_i128()
         deserialize_u8() deserialize_u16() deserialize_u32() deserialize_u64() deserialize_u128()
@@ -76,11 +57,12 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Guarded<'_, D> {
     }
 }
 
-/// Methods of a visitor for a value with nothing in it. The format's own buffer for a string may have
-/// passed the budget already.
+/// Methods of a visitor for a value with nothing in it, and the bytes that it may have to own. The
+/// format's own buffer for a string may have passed the budget already.
 macro_rules! leaves {
-    ($($method:ident($($value:ident: $type:ty)?))*) => {$(
+    ($($method:ident($($value:ident: $type:ty $(, $bytes:expr)?)?))*) => {$(
         fn $method<E: Error>(self $(, $value: $type)?) -> Result<V::Value, E> {
+            $($(self.0.count_copies($bytes);)?)?
             self.0.check()?;
             unwrapped(self.1.$method($($value)?))
         }
@@ -107,9 +89,9 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Guarded<'_, V> {
         visit_none() visit_unit() visit_bool(v: bool) visit_char(v: char) visit_f32(v: f32) visit_f64(v: f64)
         visit_i8(v: i8) visit_i16(v: i16) visit_i32(v: i32) visit_i64(v: i64) visit_i128(v: i128)
         visit_u8(v: u8) visit_u16(v: u16) visit_u32(v: u32) visit_u64(v: u64) visit_u128(v: u128)
-        visit_str(v: &str) visit_borrowed_str(v: &'de str)
-        visit_bytes(v: &[u8]) visit_borrowed_bytes(v: &'de [u8])
-        visit_string(v: alloc::string::String) visit_byte_buf(v: alloc::vec::Vec<u8>)
+        visit_str(v: &str, v.len()) visit_borrowed_str(v: &'de str)
+        visit_bytes(v: &[u8], v.len()) visit_borrowed_bytes(v: &'de [u8])
+        visit_string(v: alloc::string::String, v.len()) visit_byte_buf(v: alloc::vec::Vec<u8>, v.len())
     }
 
     levels! {

@@ -2,9 +2,11 @@
 //!
 //! | file | job |
 //! |---|---|
-//! | `guard` | stands between the type and the format, and fails once the budget has refused |
+//! | `guard` | stands between the type and the format, and asks the allowance at each step |
+//! | `allowance` | what a value may still take |
 //! | `brief` | keeps a hostile string from becoming a huge message |
 
+mod allowance;
 mod brief;
 mod guard;
 
@@ -12,13 +14,16 @@ use super::{Current, Router};
 use crate::base::error::AllocError;
 use crate::lock::Lock;
 use crate::shared::context::SharedContext;
+use allowance::Account;
 use core::{alloc::GlobalAlloc, error::Error, fmt};
-use guard::Guard;
 use serde_core::{Deserialize, Deserializer};
 
 /// How deeply [`Router::deserialize`] lets a value nest. Each sequence, map, struct, enum, newtype and
 /// `Some` is a level.
 pub const MAX_DEPTH: usize = 32;
+
+/// How many budgets the copies of one of serde's buffers may come to.
+const MAX_COPIES: usize = 4;
 
 /// Why [`Router::deserialize`] has no value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,7 +58,9 @@ impl<A: GlobalAlloc, C: Current<L>, L: Lock + Sync> Router<A, C, L> {
     /// }
     /// ```
     ///
-    /// The type is never told a length that the input claims, and so reserves nothing for it.
+    /// The type is never told a length that the input claims, and so reserves nothing for it. An
+    /// untagged, internally tagged or flattened value is also refused if serde's copies of it, one for
+    /// each level, could take more than four times the budget.
     ///
     /// It cannot stop what a format or a type does within one step. **serde_json quotes the whole of a
     /// string that stands where the type wants something else,** at up to six times its length. For
@@ -68,8 +75,13 @@ impl<A: GlobalAlloc, C: Current<L>, L: Lock + Sync> Router<A, C, L> {
         deserializer: D,
     ) -> Result<T, DeserializeError<D::Error>> {
         let has_room = || self.status().is_ok();
-        let work = || T::deserialize(Guard::new(&has_room).wrap(deserializer));
+        let account = Account::new(&has_room, context.budget());
+        let work = || T::deserialize(account.allowance().wrap(deserializer));
         let result = self.scope(context, work).map_err(DeserializeError::Memory)?;
+        if account.is_overdrawn() {
+            context.count_failure(AllocError::LimitExceeded.into());
+            return Err(DeserializeError::Memory(AllocError::LimitExceeded));
+        }
         result.map_err(|brief| DeserializeError::Format(brief.0))
     }
 }

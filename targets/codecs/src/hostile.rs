@@ -99,6 +99,15 @@ fn build<'a>(buffer: &'a mut [u8], place: [&[u8]; 2], [start, middle, end]: Patt
     &buffer[..len]
 }
 
+fn as_each_type(text: &[u8]) -> [Option<Error>; 4] {
+    [
+        json::parse_value(text).err(),
+        json::parse::<Request>(text).err(),
+        json::parse::<Reading>(text).err(),
+        json::parse::<Flat>(text).err(),
+    ]
+}
+
 fn from_postcard(bytes: &[u8]) -> Result<Request, Error> {
     Ok(ROUTER.deserialize(&JSON, &mut postcard::Deserializer::from_bytes(bytes))?)
 }
@@ -115,11 +124,9 @@ pub fn none_aborts() {
     for len in [64, 386, 1000, 1030, 2500, 4200, 8300, LONGEST - 100, LONGEST] {
         for &place in JSON_PLACES {
             for &body in JSON_BODIES {
-                let text = build(&mut buffer[..len], place, body);
-                note(json::parse_value(text).err());
-                note(json::parse::<Request>(text).err());
-                note(json::parse::<Reading>(text).err());
-                note(json::parse::<Flat>(text).err());
+                as_each_type(build(&mut buffer[..len], place, body))
+                    .into_iter()
+                    .for_each(&mut note);
                 documents += 1;
             }
         }
@@ -128,9 +135,21 @@ pub fn none_aborts() {
             documents += 1;
         }
     }
+    // These are well formed, and may fit the budget until serde copies them at each level.
+    for depth in 1..32 {
+        let (open, close) = ([b'['; 32], [b']'; 32]);
+        for (body, len) in JSON_BODIES
+            .iter()
+            .flat_map(|&body| [(body, 90), (body, 190), (body, 320), (body, 1000)])
+        {
+            let text = build(&mut buffer[..len], [&open[..depth], &close[..depth]], body);
+            as_each_type(text).into_iter().for_each(&mut note);
+            documents += 1;
+        }
+    }
     let spilled = HEAP.stats().peak;
     println!(
         "serde: {documents} hostile documents, {refused} refusals, at most {spilled} B in the heap"
     );
-    assert!(refused > documents / 2);
+    assert!(refused > documents / 4);
 }

@@ -5,7 +5,7 @@ use memcx::{AllocError, Config, SharedContext, source::Malloc};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::{cell::Cell, collections::BTreeMap, fmt::Debug, net::IpAddr};
+use std::{any::type_name, cell::Cell, collections::BTreeMap, fmt::Debug, net::IpAddr};
 
 const BUDGET: usize = 8192;
 
@@ -42,7 +42,7 @@ fn budget() -> &'static SharedContext {
     Box::leak(Box::new(SharedContext::new(&Malloc, Config::alloc_set("input").limit(BUDGET))))
 }
 
-/// Also shows that no more spills than one list that has doubled.
+/// Also shows that no more spills than a list that has doubled, or serde's copies of a buffer.
 #[track_caller]
 fn parse<'de, T: Deserialize<'de>, D: serde::Deserializer<'de>>(
     format: D,
@@ -51,7 +51,8 @@ fn parse<'de, T: Deserialize<'de>, D: serde::Deserializer<'de>>(
     SPILLED.set((0, 0));
     let result = ROUTER.deserialize::<T, _>(context, format);
     let (_, peak) = SPILLED.get();
-    assert!(peak as usize <= 2 * BUDGET, "{peak} bytes spilled");
+    let is_buffered = ["Reading", "Tagged"].iter().any(|name| type_name::<T>().contains(name));
+    assert!(peak as usize <= if is_buffered { 4 } else { 2 } * BUDGET, "{peak} bytes spilled");
     result
 }
 
@@ -120,6 +121,16 @@ struct Flat {
     rest: BTreeMap<String, Value>,
 }
 
+#[derive(Debug, Deserialize)]
+#[serde(from = "Reading")]
+struct Discarded;
+
+impl From<Reading> for Discarded {
+    fn from(_: Reading) -> Self {
+        Self
+    }
+}
+
 fn batch(commands: Vec<Command>) -> Command {
     Command::Batch { commands, by_port: [(1883, ('é', 0.1, true))].into() }
 }
@@ -184,6 +195,40 @@ fn hostile_postcard_stops_at_the_budget_whatever_length_it_claims() {
     let pairs =
         postcard::to_allocvec(&(0..20_000_u32).map(|key| (key, 0_u8)).collect::<Vec<_>>()).unwrap();
     assert_refused(from_postcard::<std::collections::HashMap<u32, u8>>(&pairs));
+}
+
+#[test]
+fn a_recursive_type_that_serde_buffers_cannot_multiply_its_budget() {
+    #[derive(Debug, Deserialize)]
+    #[serde(tag = "t")]
+    enum Tagged {
+        A { _in: Vec<Tagged> },
+        B,
+    }
+
+    let (mut parsed, long) = (0, format!(r#"{{"t":"B","name":"\n{}"}}"#, "a".repeat(2000)));
+    for (depth, count) in
+        [1, 2, 4, 9, 15, 31].into_iter().flat_map(|d| [1, 16, 64, 128].map(|n| (d, n)))
+    {
+        let nested = |[open, item, close]: [&str; 3]| {
+            open.repeat(depth) + &vec![item; count].join(",") + &close.repeat(depth)
+        };
+        for item in ["0", &long] {
+            parsed += usize::from(from_json::<Reading>(&nested(["[", item, "]"])).is_ok());
+        }
+        for item in [r#"{"t":"B"}"#, &long] {
+            parsed += usize::from(
+                from_json::<Tagged>(&nested([r#"{"t":"A","_in":["#, item, "]}"])).is_ok(),
+            );
+        }
+    }
+    assert!(parsed > 15, "{parsed}");
+
+    let deep = "[".repeat(25) + &["0"; 128].join(",") + &"]".repeat(25);
+    assert_refused(from_json::<Reading>(&deep));
+    assert!(from_json::<Value>(&deep).is_ok(), "it is not buffered");
+    let many_buffers = format!("[{}]", ["[[[[0]]]]"; 2000].join(","));
+    assert!(from_json::<Vec<Discarded>>(&many_buffers).is_ok());
 }
 
 #[test]
