@@ -1,5 +1,5 @@
 use super::{chart, log, run, subtree_peaks};
-use memcx::{Config, Root, source::Malloc};
+use memcx::{Config, Root, source::Heap};
 use std::{env, fs, path::PathBuf, process};
 
 const CLEAN: &str = "\
@@ -87,7 +87,7 @@ fn a_log_with_no_report_says_so() {
 
 #[test]
 fn an_odd_name_stays_one_name_and_stays_text() {
-    let top = Root::new(Malloc, "main board").unwrap();
+    let top = Root::new(Heap::new(&std::alloc::System), "main board").unwrap();
     let _children = ["a;b", "two\nlines", "<b>&", "uart 1"].map(|name| top.child(name).unwrap());
     let _many: Vec<_> =
         (0..9).map(|id| top.child_with(Config::bump("n").id(id).keeper(512))).collect();

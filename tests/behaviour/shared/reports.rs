@@ -67,7 +67,7 @@ fn a_spawned_limit_that_has_refused_is_named() {
 
 #[test]
 fn trim_covers_the_subtree_on_every_source() {
-    for plan in kinds().map(|plan| plan.keeper(1).blocks(512, 512)) {
+    for plan in kinds().map(|plan| plan.slot(8, 8).keeper(1).blocks(512, 512)) {
         let [(ram, source), (dma_ram, dma_source)] = [(); 2].map(|()| arena(64 * KIB));
         let top: &Shared = forever(plan.shared(source));
         let container: &Spawned = forever(plan.spawn(top).unwrap());
@@ -79,7 +79,7 @@ fn trim_covers_the_subtree_on_every_source() {
             container.child_in(dma_source, dma),
         ];
         let all = || declared.iter().chain([top, container, &process]);
-        all().for_each(|cx| drop(Parcel::new(cx, SLOT, 8).unwrap()));
+        all().for_each(|cx| drop(Parcel::new(cx, 8, 8).unwrap()));
         assert!(all().all(|cx| cx.stats().blocks == 2), "each keeps a spare");
 
         container.trim();
