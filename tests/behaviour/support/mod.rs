@@ -92,8 +92,9 @@ pub fn assert_bounded(cx: &Context, warm_up: usize, rounds: usize, mut round: im
     let warm = cx.stats();
     (0..rounds).for_each(|_| round());
     let last = cx.stats();
-    // The padding of an aligned chunk depends on where the source puts a block.
-    assert!(last.peak <= warm.peak + warm.peak / 64, "grew from {warm:?} to {last:?}");
+    // The padding of an aligned chunk depends on where the source puts a block. A chunk that moves
+    // is padded twice, and no block is as small as that.
+    assert!(last.peak <= warm.peak + (warm.peak / 64).max(512), "grew from {warm:?} to {last:?}");
     assert_eq!(cx.check(), Ok(()));
 }
 

@@ -224,7 +224,7 @@ fn a_recursive_type_that_serde_buffers_cannot_multiply_its_budget() {
     }
     assert!(parsed > 15, "{parsed}");
 
-    let deep = "[".repeat(25) + &["0"; 128].join(",") + &"]".repeat(25);
+    let deep = "[".repeat(25) + &["0"; 64].join(",") + &"]".repeat(25);
     assert_refused(from_json::<Reading>(&deep));
     assert!(from_json::<Value>(&deep).is_ok(), "it is not buffered");
     let many_buffers = format!("[{}]", ["[[[[0]]]]"; 2000].join(","));
