@@ -3,7 +3,7 @@
 #![expect(clippy::mut_from_ref, reason = "each call returns a new chunk")]
 
 use crate::base::{bytes, error::AllocError, flags::AllocFlags};
-use crate::collections::{FreeOnDrop, String};
+use crate::collections::{FreeOnDrop, Items, String};
 use crate::context::Context;
 use crate::kind::Kind;
 use crate::raw::callback::{Callbacks, Ending};
@@ -146,12 +146,11 @@ impl<K: Kind> Context<K> {
         let start = self.alloc_layout(layout)?.cast::<T>();
         // SAFETY: the chunk is new, and is freed only if it is not returned.
         let chunk = unsafe { FreeOnDrop::new(self, start.cast(), layout) };
-        let mut written = Written { start, len: 0 };
-        while written.len < len {
-            let item = fill(written.len)?;
+        let mut written = Items::none_at(start);
+        while written.len() < len {
+            let item = fill(written.len())?;
             // SAFETY: the chunk has room for `len` items.
-            unsafe { start.add(written.len).write(item) };
-            written.len += 1;
+            unsafe { written.push(item) };
         }
         mem::forget((written, chunk));
         // SAFETY: every item is written, and the chunk lasts as long as the borrow of the context.
@@ -327,18 +326,5 @@ impl<F: FnOnce()> Ending<F> for Called {
     unsafe fn end(callback: NonNull<F>) {
         // SAFETY: the callback is valid, and is not used again.
         (unsafe { callback.read() })()
-    }
-}
-
-/// Invariant: owns the `len` items at `start`.
-struct Written<T> {
-    start: NonNull<T>,
-    len: usize,
-}
-
-impl<T> Drop for Written<T> {
-    fn drop(&mut self) {
-        // SAFETY: the items are valid, and nothing else drops them.
-        unsafe { NonNull::slice_from_raw_parts(self.start, self.len).drop_in_place() }
     }
 }

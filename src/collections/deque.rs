@@ -1,6 +1,6 @@
 //! A queue that grows in a context.
 
-use super::{Pool, chunk::Chunk};
+use super::{Items, Pool, chunk::Chunk};
 use crate::base::error::AllocError;
 use core::{fmt, iter::Chain, iter::FusedIterator, ptr::NonNull, slice};
 
@@ -146,18 +146,10 @@ impl<'cx, T, C: Pool> Deque<'cx, T, C> {
 
 impl<T, C: Pool> Drop for Deque<'_, T, C> {
     fn drop(&mut self) {
-        /// Drops its items even if one before them panics.
-        struct Items<T>(NonNull<[T]>);
-
-        impl<T> Drop for Items<T> {
-            fn drop(&mut self) {
-                // SAFETY: they are valid, and the queue that owned them is going.
-                unsafe { self.0.drop_in_place() }
-            }
-        }
-
         let (first, second) = self.parts();
-        drop((Items(first), Items(second)));
+        // SAFETY: both are valid, and the queue that owned them is going. The second is dropped even if
+        // the first panics.
+        drop(unsafe { (Items::owning(first), Items::owning(second)) });
     }
 }
 

@@ -94,6 +94,7 @@ macro_rules! equal_by_contents {
 mod boxed;
 mod chunk;
 mod deque;
+mod items;
 mod pool;
 mod range;
 mod string;
@@ -102,6 +103,7 @@ mod vec;
 pub(crate) use boxed::FreeOnDrop;
 pub use boxed::{Box, Uninit};
 pub use deque::{Deque, DequeIntoIter};
+pub(crate) use items::Items;
 pub(crate) use pool::Chunks;
 pub use pool::Pool;
 pub use string::{DrainChars, FromUtf8Error, FromUtf16Error, String};

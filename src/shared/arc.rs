@@ -3,7 +3,7 @@
 use super::context::SharedContext;
 use super::count::Count;
 use crate::base::error::AllocError;
-use crate::collections::FreeOnDrop;
+use crate::collections::{FreeOnDrop, Items};
 use crate::lock::{DefaultLock, Lock};
 use core::{alloc::Layout, fmt, marker::PhantomData, mem, ops::Deref, ptr, ptr::NonNull};
 
@@ -65,26 +65,15 @@ impl<'cx, T: Clone, L: Lock> Arc<'cx, [T], L> {
     /// # Errors
     /// As for [`SharedContext::alloc_layout`].
     pub fn from_slice_in(items: &[T], context: &'cx SharedContext<L>) -> Result<Self, AllocError> {
-        /// Drops the items that have been written, if a clone panics.
-        struct Written<T>(NonNull<T>, usize);
-
-        impl<T> Drop for Written<T> {
-            fn drop(&mut self) {
-                // SAFETY: this many have been written, and nothing else owns them.
-                unsafe { NonNull::slice_from_raw_parts(self.0, self.1).drop_in_place() }
-            }
-        }
-
         let whole = Layout::new::<Inner<'cx, (), L>>().extend(Layout::for_value(items));
         let (layout, offset) = whole.map_err(|_| AllocError::TooLarge)?;
         let chunk = context.alloc_layout(layout.pad_to_align())?;
         // SAFETY: the chunk is new, and is laid out as `repr(C)` lays out an `Inner` with these items.
         unsafe {
             let unused = FreeOnDrop::new(context, chunk, layout.pad_to_align());
-            let mut written = Written(chunk.add(offset).cast::<T>(), 0);
+            let mut written = Items::none_at(chunk.add(offset).cast::<T>());
             for item in items {
-                written.0.add(written.1).write(item.clone());
-                written.1 += 1;
+                written.push(item.clone());
             }
             mem::forget((written, unused));
             chunk.cast().write(Inner { count: Count::one(), context, value: () });
