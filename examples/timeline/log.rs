@@ -6,6 +6,7 @@
 
 use regex_lite::Regex;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
 #[derive(Default)]
 pub struct Log {
@@ -153,8 +154,11 @@ impl Reader {
 }
 
 fn time_in(prefix: &str) -> Option<f64> {
-    let first = |pattern| Regex::new(pattern).expect("the pattern is valid").find(prefix);
-    let found = first(r"\d+:\d\d:\d\d(\.\d+)?").or_else(|| first(r"\d+(\.\d+)?"))?;
+    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        [r"\d+:\d\d:\d\d(\.\d+)?", r"\d+(\.\d+)?"]
+            .map(|it| Regex::new(it).expect("the pattern is valid"))
+    });
+    let found = PATTERNS.iter().find_map(|pattern| pattern.find(prefix))?;
     found
         .as_str()
         .split(':')

@@ -12,15 +12,15 @@ use serde_core::de::Error;
 pub struct Account<'a> {
     has_room: &'a dyn Fn() -> bool,
     most_copied: usize,
-    /// The bytes of the copies that the current buffer could become.
+    /// The bytes of the copies that the current buffer could become. Once that is too many, it
+    /// stays so.
     copied: Cell<usize>,
-    is_overdrawn: Cell<bool>,
 }
 
 impl<'a> Account<'a> {
     pub fn new(has_room: &'a dyn Fn() -> bool, budget: usize) -> Self {
         let most_copied = budget.saturating_mul(MAX_COPIES);
-        Self { has_room, most_copied, copied: Cell::new(0), is_overdrawn: Cell::new(false) }
+        Self { has_room, most_copied, copied: Cell::new(0) }
     }
 
     pub fn allowance(&self) -> Allowance<'_> {
@@ -29,7 +29,7 @@ impl<'a> Account<'a> {
 
     /// Whether a buffer has been refused for its copies.
     pub fn is_overdrawn(&self) -> bool {
-        self.is_overdrawn.get()
+        self.copied.get() > self.most_copied
     }
 }
 
@@ -62,7 +62,7 @@ impl Allowance<'_> {
         if !type_name::<T>().starts_with("serde_core::private::") {
             return self;
         }
-        if self.depth_in_buffer == 0 {
+        if self.depth_in_buffer == 0 && !self.account.is_overdrawn() {
             self.account.copied.set(0);
         }
         let inner = Self { depth_in_buffer: self.depth_in_buffer.saturating_add(1), ..self };
@@ -72,8 +72,7 @@ impl Allowance<'_> {
 
     /// Counts bytes that a buffer takes here, if there is one.
     pub fn count_copies(self, bytes: usize) {
-        let Account { most_copied, copied, is_overdrawn, .. } = self.account;
-        copied.update(|sum| sum.saturating_add(bytes.saturating_mul(self.depth_in_buffer.into())));
-        is_overdrawn.update(|was| was || copied.get() > *most_copied);
+        let copies = bytes.saturating_mul(self.depth_in_buffer.into());
+        self.account.copied.update(|sum| sum.saturating_add(copies));
     }
 }
