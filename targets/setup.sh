@@ -64,7 +64,7 @@ c_image() {
   { have arm-none-eabi-gcc && [ -f "$(arm-none-eabi-gcc -print-file-name=nano.specs)" ]; } ||
     apt_install gcc-arm-none-eabi libnewlib-arm-none-eabi ||
     die "the Arm compiler is missing; install the packages gcc-arm-none-eabi and libnewlib-arm-none-eabi"
-  need_c_target thumbv7em-none-eabihf
+  need_rustup_target thumbv7em-none-eabihf
   cmake_build freertos "$build" "$1" -DCMAKE_TOOLCHAIN_FILE="$TARGETS/freertos/board/toolchain.cmake" \
     -DCMAKE_BUILD_TYPE="$type" -DCMAKE_C_FLAGS_ASSERTING=-O2 >&2 || exit
   echo "$build/$1"

@@ -19,14 +19,6 @@ run_tests() {
 # The tests whose result depends on how the crate is built. The rest only compile programs, or are docs.
 RUNNING=(--lib --test behaviour --test miri --test model --test tools)
 
-I686=i686-unknown-linux-musl
-
-need_i686() {
-  [ "$(uname -sm)" = 'Linux x86_64' ] || not_run "this machine cannot run programs for $I686"
-  toolchain_has $I686 || rustup_install target add $I686 ||
-    not_run "rustup did not supply the target $I686"
-}
-
 list_features() {
   sed -n '/^\[features\]/,/^\[dep/s/^\([a-z0-9_-]*\) = .*/\1/p' Cargo.toml | grep .
 }
@@ -95,8 +87,8 @@ step_release() {
 # As a firmware meets the crate: on 32 bits, and then built for size as well.
 step_narrow() {
   need_i686
-  run_tests --target $I686 "${RUNNING[@]}"
-  CARGO_PROFILE_RELEASE_OPT_LEVEL=z run_tests --release --target $I686 --test behaviour --test model
+  run_tests --target "$I686" "${RUNNING[@]}"
+  CARGO_PROFILE_RELEASE_OPT_LEVEL=z run_tests --release --target "$I686" --test behaviour --test model
 }
 
 step_examples() {
@@ -126,8 +118,7 @@ step_asan() {
 # The sanitizer for kernels has no runtime, and so none of the functions that the hooks call.
 step_kasan() {
   local target=x86_64-unknown-none symbols
-  toolchain_has $target || rustup_install target add $target ||
-    not_run "rustup did not supply the target $target"
+  need_rustup_target $target
   RUSTC_BOOTSTRAP=1 RUSTFLAGS='-Zsanitizer=kernel-address -Cunsafe-allow-abi-mismatch=sanitizer' \
     in_package tests/downstream/no_heap build --target $target
   symbols=$(nm --undefined-only "$target_dir/$target/debug/libno_heap.a" 2>/dev/null)
@@ -151,7 +142,7 @@ step_miri() {
 # Only on a 32-bit target can a `malloc` align to less than 8 and still hold a pointer.
 step_malloc() {
   need_i686
-  in_package tests/malloc run --target $I686
+  in_package tests/malloc run --target "$I686"
 }
 
 step_fuzz() {

@@ -102,10 +102,20 @@ rustup_install() (
 # toolchain_has TARGET
 toolchain_has() { [ -d "$(rustc --print sysroot)/lib/rustlib/$1/lib" ]; }
 
-# need_c_target TARGET: for the C library, which plain cargo builds, and so only from rustup.
-need_c_target() {
+# need_rustup_target TARGET: for what plain cargo builds, with no sysroot of ours.
+need_rustup_target() {
   toolchain_has "$1" || rustup_install target add "$1" || not_run "rustup did not supply the target $1"
 }
+
+I686=i686-unknown-linux-musl
+
+need_i686() {
+  [ "$(uname -sm)" = 'Linux x86_64' ] || not_run "this machine cannot run programs for $I686"
+  need_rustup_target $I686
+}
+
+# first_block LANGUAGE PAGE: prints the first block of that language in a page of Markdown.
+first_block() { awk -v start="\`\`\`$1" '/^```/ && inside { exit } inside; $0 == start { inside = 1 }' "$2"; }
 
 # cmake_build SOURCE BUILD TARGET [OPTION...]: configures and builds, and shows only what goes wrong.
 cmake_build() {
