@@ -45,7 +45,8 @@ fn growing_and_freeing_a_buffer_of_changing_layout() {
     for (shape, plan) in kinds().flat_map(|plan| shapes(plan).into_iter().enumerate()) {
         let (_source, root) = plan.start();
         settle_in(plan, &root);
-        assert_bounded(&root, 8, many(25), || {
+        // A chunk that moves is padded twice, each time to at most 256 bytes.
+        assert_bounded_but_for(512, &root, 8, many(25), || {
             let mut rng = fastrand::Rng::with_seed(shape as u64);
             for _ in 0..many(100) {
                 let sizes = [100, 1000, 10_000].map(|most| rng.usize(1..most));

@@ -151,5 +151,5 @@ pub fn none_aborts() {
     println!(
         "serde: {documents} hostile documents, {refused} refusals, at most {spilled} B in the heap"
     );
-    assert!(refused > documents / 4);
+    assert!(refused > documents / 2);
 }

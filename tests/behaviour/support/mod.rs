@@ -87,14 +87,28 @@ pub fn charged(cx: &Context) -> usize {
 
 /// Repeats `round`, which frees all that it allocates, and shows that the context stops growing.
 #[track_caller]
-pub fn assert_bounded(cx: &Context, warm_up: usize, rounds: usize, mut round: impl FnMut()) {
+pub fn assert_bounded(cx: &Context, warm_up: usize, rounds: usize, round: impl FnMut()) {
+    assert_bounded_but_for(0, cx, warm_up, rounds, round);
+}
+
+/// The same, for work whose padding may differ by this many bytes from round to round.
+#[track_caller]
+pub fn assert_bounded_but_for(
+    padding: usize,
+    cx: &Context,
+    warm_up: usize,
+    rounds: usize,
+    mut round: impl FnMut(),
+) {
     (0..warm_up).for_each(|_| round());
     let warm = cx.stats();
     (0..rounds).for_each(|_| round());
     let last = cx.stats();
-    // The padding of an aligned chunk depends on where the source puts a block. A chunk that moves
-    // is padded twice, and no block is as small as that.
-    assert!(last.peak <= warm.peak + (warm.peak / 64).max(512), "grew from {warm:?} to {last:?}");
+    // The padding of an aligned chunk depends on where the source puts a block.
+    assert!(
+        last.peak <= warm.peak + (warm.peak / 64).max(padding),
+        "grew from {warm:?} to {last:?}"
+    );
     assert_eq!(cx.check(), Ok(()));
 }
 
