@@ -64,7 +64,8 @@ impl<A: GlobalAlloc, C: Current<L>, L: Lock + Sync> Router<A, C, L> {
     ///
     /// It cannot stop what a format or a type does within one step. **serde_json quotes the whole of a
     /// string that stands where the type wants something else,** at up to six times its length. For
-    /// any type but `Value`, bound the strings first, as the manual's page on connections does.
+    /// any type but `Value`, bound the strings first, as the manual's page on connections does. With
+    /// serde_json's feature `raw_value`, even `Value` can escape.
     ///
     /// # Errors
     /// The value has been dropped, as far as it was built. If the budget has refused, that is the error,
